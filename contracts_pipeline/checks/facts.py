@@ -1,0 +1,116 @@
+"""What is known of a table before a row is read: how its columns meet the contract's, and when data came."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Literal
+from zoneinfo import ZoneInfo
+
+from contracts_pipeline.contract.columns import ROOT, ColumnPath, Item
+from contracts_pipeline.contract.model import Contract
+from contracts_pipeline.contract.types import DataType, fits, match_name
+from contracts_pipeline.words import did_you_mean, listing
+
+
+@dataclass(frozen=True)
+class Arrival:
+    """A commit or file that brought new `rows`, or only new `values`. `unknown` marks where the history ends."""
+
+    at: datetime
+    brought: Literal["rows", "values", "unknown"] = "rows"
+
+
+@dataclass(frozen=True)
+class Stored:
+    """A declared column as the table holds it."""
+
+    name: str | None  # None for an array's items
+    type: DataType
+
+
+@dataclass
+class Layout:
+    """Declared columns matched to stored ones. The parts of a missing or mistyped column are in none of these."""
+
+    found: dict[ColumnPath, Stored] = field(default_factory=dict)
+    missing: dict[ColumnPath, str] = field(default_factory=dict)  # with what to add to "x is missing"
+    mistyped: set[ColumnPath] = field(default_factory=set)
+    extra: list[ColumnPath] = field(default_factory=list)
+    unparsed: Mapping[ColumnPath, str] = field(default_factory=dict)
+    hints: Mapping[ColumnPath, str] = field(default_factory=dict)
+    names_may_be_data: bool = False
+
+    def obstacle(self, path: ColumnPath) -> str | None:
+        """Why the column's values cannot be checked, if they cannot."""
+        for step in path.lineage:
+            if step in self.missing:
+                return f"{step} is missing from the table"
+            if step in self.mistyped:
+                return f"{step} has the wrong type"
+        return None
+
+    def match(
+        self, contract: Contract, stored: Mapping[str, DataType], absent: Mapping[str, Sequence[str]]
+    ) -> "Layout":
+        self._match_fields(ROOT, ROOT, {column.name: column for column in contract.schema}, stored, absent)
+        return self
+
+    def _match_fields(
+        self,
+        parent: ColumnPath,
+        stored_parent: ColumnPath,
+        declared: Mapping[str, Item],
+        stored: Mapping[str, DataType],
+        absent: Mapping[str, Sequence[str]],
+    ) -> None:
+        matches = {name: name if name in stored else match_name(name, stored) for name in declared}
+        taken = set(matches.values())
+        spare = [name for name in stored if name not in taken]
+        self.extra += [parent.child(name) for name in spare]
+        for name, stored_name in matches.items():
+            path = parent.child(name)
+            if stored_name is None:
+                self.missing[path] = self._why_unmatched(name, spare)
+            elif files := absent.get(str(stored_parent.child(stored_name))):
+                self.missing[path] = f" from {listing(files, 3)}"
+            else:
+                held = Stored(stored_name, stored[stored_name])
+                self._match_column(path, stored_parent.child(stored_name), declared[name], held, absent)
+
+    def _match_column(
+        self, path: ColumnPath, stored_path: ColumnPath, column: Item, held: Stored, absent: Mapping[str, Sequence[str]]
+    ) -> None:
+        self.found[path] = held
+        if not fits(held.type, column.full_type):
+            self.mistyped.add(path)
+            return
+        parts = column.parts()
+        if held.type.kind == "null":
+            for step, part in parts.items():
+                self._match_column(path.child(step), stored_path.child(step), part, Stored(step, held.type), absent)
+        elif None in parts and held.type.element:
+            items = Stored(None, held.type.element)
+            self._match_column(path.child(None), stored_path.child(None), parts[None], items, absent)
+        elif fields := {name: part for name, part in parts.items() if name is not None}:
+            self._match_fields(path, stored_path, fields, dict(held.type.fields or ()), absent)
+
+    def _why_unmatched(self, name: str, spare: Sequence[str]) -> str:
+        if self.names_may_be_data:
+            return " from the table"
+        if alike := [other for other in spare if other.lower() == name.lower()]:
+            return f": {listing(alike)} differ from it only in letter case, so neither can be chosen"
+        return " from the table" + did_you_mean(name, spare).replace("did you mean", "was it renamed to")
+
+
+@dataclass(frozen=True)
+class Occasion:
+    """Everything that a check may consult besides its numbers."""
+
+    contract: Contract
+    layout: Layout
+    now: datetime
+    arrivals: Callable[[], Iterator[Arrival] | None]
+
+    @property
+    def zone(self) -> ZoneInfo:
+        return ZoneInfo(self.contract.sla.timezone)

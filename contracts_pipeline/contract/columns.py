@@ -1,0 +1,176 @@
+"""A column of a contract, and the tree that nested columns make."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from datetime import date, datetime
+from decimal import Decimal
+from typing import Annotated
+
+from pydantic import ConfigDict, Field, PlainValidator, ValidationInfo, WithJsonSchema, with_config
+
+from contracts_pipeline.contract import scalars
+from contracts_pipeline.contract.scalars import Count, Day, Flag, Label, Pattern, Percent, Text
+from contracts_pipeline.contract.types import INTEGER_BITS, KINDS_BY_NAME, UNKNOWN, DataType, parse_type
+
+SECTION = ConfigDict(extra="forbid", use_attribute_docstrings=True, defer_build=True)
+
+Value = str | bool | Decimal | date | datetime
+
+
+def _read_type(raw: object) -> DataType:
+    return raw if isinstance(raw, DataType) else parse_type(scalars.as_text(raw))
+
+
+def _read_bound(raw: object, info: ValidationInfo) -> Value:
+    """Reads a value as the column's type. Lint reports the types that take none."""
+    readers = {
+        "number": scalars.read_number,
+        "boolean": scalars.read_flag,
+        "date": scalars.read_date,
+        "timestamp": scalars.read_time,
+    }
+    value: Value = readers.get(info.data.get("type", UNKNOWN).family, scalars.as_text)(raw)  # type: ignore[assignment]
+    return value
+
+
+def _read_allowed(raw: object, info: ValidationInfo) -> Value:
+    if isinstance(raw, scalars.Unquoted) and raw.is_null:
+        raise ValueError("a missing value is governed by 'nullable', so leave null out; quote it if you mean the text")
+    value = _read_bound(raw, info)
+    if isinstance(value, Decimal) and info.data["type"].kind in INTEGER_BITS and value != value.to_integral_value():
+        raise ValueError(f"{raw} is no value of an integer column")
+    return value
+
+
+_TYPE_SHAPE = WithJsonSchema({"type": "string", "examples": sorted(set(KINDS_BY_NAME.values()))})
+Bound = Annotated[Value, PlainValidator(_read_bound), WithJsonSchema({"type": ["number", "string"]})]
+Allowed = Annotated[Value, PlainValidator(_read_allowed), scalars.ANY_SCALAR]
+
+
+@with_config(SECTION)
+@dataclass(frozen=True, kw_only=True)
+class Item:
+    """An array's items: a column without a name."""
+
+    type: Annotated[DataType, PlainValidator(_read_type), _TYPE_SHAPE]
+    """A Spark SQL type: string, bigint, 'decimal(10,2)', timestamp, array<string>, struct."""
+    description: Text | None = None
+    """What the values mean."""
+    nullable: Flag | None = None
+    """False: every row has a value. True if left out."""
+    primary_key: Flag = False
+    """Unique and never missing. On several columns they make one composite key."""
+    unique: Flag = False
+    """No value stands in two rows."""
+    allowed_values: Annotated[tuple[Allowed, ...], Field(min_length=1)] | None = None
+    """The only values that may occur."""
+    pattern: Pattern | None = None
+    """A regular expression in RE2 syntax that matches the whole value."""
+    min: Bound | None = None
+    """The lowest value allowed."""
+    max: Bound | None = None
+    """The highest value allowed."""
+    exclusive_min: Bound | None = None
+    """Every value is above this."""
+    exclusive_max: Bound | None = None
+    """Every value is below this."""
+    min_length: Count | None = None
+    """The fewest code points in a value."""
+    max_length: Count | None = None
+    """The most code points in a value."""
+    completeness: Percent | None = None
+    """The percent of rows that has a value, at least."""
+    references: Label | None = None
+    """contract.column: every value exists there."""
+    pii: Flag = False
+    """Personal data. Never shown in samples."""
+    classification: Label | None = None
+    """Your own label, such as confidential. A classified column is never shown in samples."""
+    deprecated: Day | None = None
+    """The date from which the column may go."""
+    renamed_from: Label | None = None
+    """The column's name in the version before."""
+    fields: "Annotated[tuple[Column, ...], Field(min_length=1)] | None" = None
+    """The columns of a struct."""
+    items: "Item | None" = None
+    """The items of an array."""
+
+    @property
+    def required(self) -> bool:
+        return self.primary_key or self.nullable is False
+
+    @property
+    def longest(self) -> int | None:
+        """The tighter of `max_length` and a varchar's length."""
+        return min((limit for limit in (self.max_length, self.type.length) if limit is not None), default=None)
+
+    def parts(self) -> "dict[str | None, Item]":
+        """Fields by name, or the items under None, whether the type spells them or `fields` and `items` do."""
+        if self.type.kind == "array":
+            items = self.items or (Item(type=self.type.element) if self.type.element else None)
+            return {None: items} if items else {}
+        spelled = (Column(name=name, type=field) for name, field in self.type.fields or ())
+        return {column.name: column for column in (*spelled, *(self.fields or ()))}
+
+    @property
+    def full_type(self) -> DataType:
+        """The type with `fields` and `items` written into it."""
+        parts = self.parts()
+        if None in parts:
+            return replace(self.type, element=parts[None].full_type)
+        fields = tuple((name, part.full_type) for name, part in parts.items() if name is not None)
+        return replace(self.type, fields=fields) if fields else self.type
+
+
+@with_config(SECTION)
+@dataclass(frozen=True, kw_only=True)
+class Column(Item):
+    """A column, or a field of a struct."""
+
+    name: Label
+    """Matched exactly, else by the one stored name that differs only in letter case."""
+
+
+@dataclass(frozen=True)
+class ColumnPath:
+    """The way to a column: names, and None for each step into an array. A dot inside a name is no step."""
+
+    steps: tuple[str | None, ...]
+
+    def __str__(self) -> str:
+        return "".join("[]" if step is None else f".{step}" for step in self.steps)[1:]
+
+    def child(self, step: str | None) -> "ColumnPath":
+        return ColumnPath((*self.steps, step))
+
+    @property
+    def parent(self) -> "ColumnPath":
+        return ColumnPath(self.steps[:-1])
+
+    @property
+    def top(self) -> "ColumnPath":
+        return ColumnPath(self.steps[:1])
+
+    @property
+    def lineage(self) -> "tuple[ColumnPath, ...]":
+        """This path and all that hold it, outermost first."""
+        return tuple(ColumnPath(self.steps[: depth + 1]) for depth in range(len(self.steps)))
+
+    @property
+    def is_item(self) -> bool:
+        return self.steps[-1] is None
+
+    @property
+    def in_array(self) -> bool:
+        return None in self.steps
+
+
+ROOT = ColumnPath(())
+
+
+def walk(parts: Iterable[tuple[str | None, Item]], parent: ColumnPath = ROOT) -> Iterator[tuple[ColumnPath, Item]]:
+    """Every column at every depth, each before its parts."""
+    for step, column in parts:
+        path = parent.child(step)
+        yield path, column
+        yield from walk(column.parts().items(), path)

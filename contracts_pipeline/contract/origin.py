@@ -1,0 +1,27 @@
+"""Where a contract came from, and where each of its keys stands."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from contracts_pipeline.errors import Problem
+
+KeyPath = tuple[str | int, ...]
+
+
+@dataclass(frozen=True)
+class Origin:
+    label: str = "<contract>"  # the file as the user named it, for messages
+    path: Path | None = None  # absolute, so that relative sources survive a change of directory
+    tree: Path | None = None  # the folder that was loaded with it, if any
+    text: str = ""
+    positions: Mapping[KeyPath, tuple[int, int]] = field(default_factory=dict)
+
+    def position(self, keys: KeyPath) -> tuple[int, int]:
+        """The line and column of a key, or of the nearest one around it that is in the file."""
+        while keys and keys not in self.positions:
+            keys = keys[:-1]
+        return self.positions.get(keys, (1, 1))
+
+    def problem(self, keys: KeyPath, message: str) -> Problem:
+        return Problem(self.label, *self.position(keys), message)

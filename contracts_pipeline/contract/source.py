@@ -1,0 +1,36 @@
+"""What a `source` names: a table in a catalog, or files."""
+
+import re
+from pathlib import PurePath
+
+_FORMATS = {
+    **dict.fromkeys((".csv", ".tsv", ".tab", ".psv", ".txt"), "csv"),
+    **dict.fromkeys((".json", ".jsonl", ".ndjson"), "json"),
+    **dict.fromkeys((".xlsx", ".xlsm", ".xls"), "excel"),
+    **dict.fromkeys((".parquet", ".pq"), "parquet"),
+}
+_PACKED = (".gz", ".zip")
+
+
+def format_of(file_name: str) -> str | None:
+    """csv, json, excel or parquet by the file's ending, looking through .gz and .zip."""
+    name = PurePath(file_name.lower())
+    return _FORMATS.get(PurePath(name.stem).suffix if name.suffix in _PACKED else name.suffix)
+
+
+def is_path(source: str) -> bool:
+    return "/" in source or "\\" in source or source.lower().endswith((*_FORMATS, *_PACKED))
+
+
+def is_uri(source: str) -> bool:
+    return bool(re.match(r"[A-Za-z][A-Za-z0-9+.-]+://", source))
+
+
+def table_name(source: str) -> tuple[str, str, str]:
+    """The catalog, schema and table, each of which may stand in backticks. Raises ValueError."""
+    part = r"(?:`([^`./\\]+)`|([\w-]+))"
+    found = re.fullmatch(rf"{part}\.{part}\.{part}", source)
+    if not found:
+        raise ValueError(f"'{source}' is neither catalog.schema.table nor a path; a folder needs a slash: ./{source}")
+    catalog, schema, table = (name for name in found.groups() if name)
+    return catalog, schema, table

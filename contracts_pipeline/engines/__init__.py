@@ -1,0 +1,1 @@
+"""Engines turn measures into numbers."""

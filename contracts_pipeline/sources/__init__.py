@@ -1,0 +1,1 @@
+"""Where rows come from: Delta tables, files and frames, all behind one `Table`."""

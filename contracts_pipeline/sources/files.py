@@ -1,0 +1,75 @@
+"""Finding the data files that a path, folder or glob names."""
+
+import glob
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+
+from contracts_pipeline.checks.facts import Arrival
+from contracts_pipeline.contract.source import format_of
+from contracts_pipeline.errors import SourceError
+
+
+@dataclass(frozen=True)
+class DataFile:
+    path: Path
+    size: int
+    modified: datetime
+
+
+def find_files(location: str) -> list[DataFile]:
+    """At least one file, in name order."""
+    try:
+        files = [_described(path) for path in sorted(_paths(location))]
+    except OSError as error:
+        raise SourceError(f"{location}: cannot be read: {error.strerror}") from None
+    if not files:
+        cause = "holds no Delta table and no data file" if Path(location).is_dir() else "no such file or folder"
+        raise SourceError(f"{location}: {'no file matches' if is_glob(location) else cause}")
+    return files
+
+
+def is_glob(location: str) -> bool:
+    return not Path(location).exists() and any(mark in location for mark in ("*", "?", "[", "{date}"))
+
+
+def fixed_part(location: str) -> Path:
+    """The folder or file that a location names before any wildcard."""
+    path = Path(location)
+    return next(folder for folder in (path, *path.parents) if folder.exists())
+
+
+def file_arrivals(files: Sequence[DataFile]) -> Iterator[Arrival]:
+    return (Arrival(moment) for moment in sorted((file.modified for file in files), reverse=True))
+
+
+def _paths(location: str) -> set[Path]:
+    base = fixed_part(location)
+    if not is_glob(location):
+        return set(_data_files(base)) if base == Path(location) else set()
+    # Only the part below the last real folder is a pattern: a folder may well be called `data [2026]`.
+    pattern = str(Path(location).relative_to(base)).replace("{date}", "[0-9][0-9][0-9][0-9]*[0-9]")
+    matches = glob.glob(pattern, root_dir=base, recursive=True)  # noqa: PTH207 - Path.glob includes hidden files
+    return {path for match in matches if not _is_bookkeeping(match, pattern) for path in _data_files(base / match)}
+
+
+def _is_bookkeeping(match: str, pattern: str) -> bool:
+    """Writers leave `_SUCCESS` and `_temporary/` beside their data, and a wildcard does not mean those."""
+    name = Path(match)
+    hidden_folder = any(part.startswith("_") and part not in Path(pattern).parts for part in name.parent.parts)
+    return hidden_folder or (name.name.startswith("_") and format_of(name.name) is None) or name.name.startswith("~$")
+
+
+def _data_files(path: Path) -> Iterator[Path]:
+    if not path.is_dir():
+        yield path
+        return
+    for child in path.iterdir():
+        if not child.name.startswith((".", "_", "~$")):
+            yield from _data_files(child)
+
+
+def _described(path: Path) -> DataFile:
+    status = path.stat()
+    return DataFile(path, status.st_size, datetime.fromtimestamp(status.st_mtime, UTC))

@@ -1,0 +1,48 @@
+"""What every source looks like to the rest of the package."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from types import MappingProxyType
+from typing import Protocol
+
+from contracts_pipeline.checks.facts import Arrival
+from contracts_pipeline.contract.columns import ColumnPath
+from contracts_pipeline.contract.types import DataType
+
+
+class ArrowStream(Protocol):
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object: ...
+
+
+class Table(ABC):
+    """One fixed state of some rows: every scan gives the same ones. Failures are `SourceError`s without data values."""
+
+    label: str
+    """How messages name it. No credentials."""
+    columns: Mapping[str, DataType]
+    """The stored columns, in order."""
+    approximate_rows: int
+    """Sizes time limits; never part of a verdict."""
+    version: int | None = None
+    """The Delta version, where there is one."""
+    absent: Mapping[str, Sequence[str]] = MappingProxyType({})
+    """Stored column (`address.zip` if nested) -> the files that lack it, where others have it."""
+    unparsed: Mapping[ColumnPath, str] = MappingProxyType({})
+    """For text, which the contract's types parse: declared column -> the hidden boolean column (scannable, never null,
+    not in `columns`) that is true where the row has a cell that did not parse. Such a cell itself reads as null.
+    A cell that is an array's item is flagged under the array's path."""
+    hints: Mapping[ColumnPath, str] = MappingProxyType({})
+    """Declared column -> advice to add when its `type` check fails."""
+    names_may_be_data: bool = False
+    """True where the header could be a row of data, so that messages must not print the stored names."""
+
+    @abstractmethod
+    def scan(self, columns: Sequence[str]) -> ArrowStream:
+        """A single-use stream of one or more columns, in the order asked for."""
+
+    @abstractmethod
+    def arrivals(self) -> Iterator[Arrival] | None:
+        """When data came, newest first. None for a frame, which has no past."""
+
+    def close(self) -> None:  # noqa: B027 - most tables hold nothing
+        """Releases temporary files."""

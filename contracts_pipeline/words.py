@@ -1,0 +1,57 @@
+"""Numbers, lists and hints as messages spell them."""
+
+import difflib
+from collections.abc import Iterable, Sequence
+from datetime import timedelta
+from decimal import Decimal
+from fractions import Fraction
+
+
+def count(amount: int, noun: str) -> str:
+    return f"{amount:,} {noun}{'' if amount == 1 else 's'}"
+
+
+def number(value: float | Decimal) -> str:
+    """Every digit of the value, grouped, without an exponent or trailing zeros."""
+    exact = Decimal(str(value))
+    if abs(exact.adjusted()) > 40:
+        return str(value)
+    text = f"{exact:,f}"
+    return text.rstrip("0").rstrip(".") if "." in text else text
+
+
+def rounded(value: Fraction, *bounds: Decimal | int | None) -> str:
+    """Two decimals, or as many more as it takes not to look equal to a bound that the value misses."""
+    limits = [Fraction(bound) for bound in bounds if bound is not None]
+    places = 2
+    while any(_side(round(value, places), limit) != _side(value, limit) for limit in limits):
+        places += 1
+    return number(Decimal(round(value * 10**places)).scaleb(-places))
+
+
+def _side(value: Fraction, limit: Fraction) -> int:
+    return (value > limit) - (value < limit)
+
+
+def duration(span: timedelta) -> str:
+    """As a contract would write it: `1h30m`."""
+    hours, rest = divmod(span.seconds, 3600)
+    parts = zip((span.days, hours, *divmod(rest, 60)), "dhms", strict=True)
+    return "".join(f"{amount}{unit}" for amount, unit in parts if amount) or "0s"
+
+
+def listing(names: Sequence[str], most: int = 6) -> str:
+    shown = ", ".join(names[:most])
+    return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"
+
+
+def nearest(word: str, known: Iterable[str]) -> str | None:
+    by_folded = {name.casefold(): name for name in known}
+    found = difflib.get_close_matches(word.casefold(), by_folded, n=1, cutoff=0.7)
+    return by_folded[found[0]] if found else None
+
+
+def did_you_mean(word: str, known: Iterable[str]) -> str:
+    """A clause to append to a message, or nothing when no name is near."""
+    found = nearest(word, known)
+    return f"; did you mean '{found}'?" if found else ""
