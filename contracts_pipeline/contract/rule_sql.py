@@ -1,14 +1,20 @@
 """Rules as vetted Spark SQL."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from sqlglot import exp
 
 from contracts_pipeline.contract.columns import ColumnPath
-from contracts_pipeline.contract.rule_syntax import ONE_SELECT, TABLE, RuleError, read_condition, read_query
-from contracts_pipeline.contract.types import DataType, match_name
-from contracts_pipeline.words import did_you_mean
+from contracts_pipeline.contract.rule_coercion import OPEN
+from contracts_pipeline.contract.rule_expressions import ExpressionReader
+from contracts_pipeline.contract.rule_functions import condition
+from contracts_pipeline.contract.rule_queries import QueryReader, table_columns
+from contracts_pipeline.contract.rule_scope import Scope
+from contracts_pipeline.contract.rule_syntax import TABLE, TOO_DEEP, RuleError, read_condition, read_query
+from contracts_pipeline.contract.rule_terms import Query, Term
+from contracts_pipeline.contract.types import NUMERIC, DataType
 
 __all__ = ["TABLE", "RuleError", "RuleSql", "parse_condition", "parse_query"]
 
@@ -18,25 +24,55 @@ class RuleSql:
     text: str
     tree: exp.Expr = field(compare=False, repr=False)
     columns: frozenset[ColumnPath] = field(compare=False)
+    """The declared columns that the rule needs."""
+    declared: tuple[str, ...] = field(default=(), compare=False, repr=False)
+    """The order in which `*` lists the table's columns."""
+
+    def meaning(self, stored: Mapping[str, DataType]) -> Term | Query:
+        """The rule, resolved against the types that its columns really have."""
+        columns = {name: stored[name] for name in (*self.declared, *stored) if name in stored}
+        with shallow():
+            return (_query if isinstance(self.tree, exp.Query) else _condition)(self.tree, columns)[0]
 
 
 def parse_condition(text: str, columns: Mapping[str, DataType]) -> RuleSql:
-    return _rule(text, read_condition(text), columns)
+    """An `expression` or a `where`. Raises RuleError."""
+    with shallow():
+        tree = read_condition(text)
+        return RuleSql(text, tree, _condition(tree, columns)[1], tuple(columns))
 
 
 def parse_query(text: str, columns: Mapping[str, DataType]) -> RuleSql:
-    tree = read_query(text)
-    if {table.name for table in tree.find_all(exp.Table)} - {cte.alias for cte in tree.find_all(exp.CTE)} != {TABLE}:
-        raise RuleError(ONE_SELECT)
-    return _rule(text, tree, columns)
+    """A `query`. Raises RuleError."""
+    with shallow():
+        tree = read_query(text)
+        return RuleSql(text, tree, _query(tree, columns)[1], tuple(columns))
 
 
-def _rule(text: str, tree: exp.Expr, columns: Mapping[str, DataType]) -> RuleSql:
-    aliases = {alias.alias for alias in tree.find_all(exp.Alias)}
-    needed = set()
-    for column in tree.find_all(exp.Column):
-        if name := match_name(column.table, columns) or match_name(column.name, columns):
-            needed.add(ColumnPath((name,)))
-        elif column.name not in aliases:
-            raise RuleError(f"unknown column '{column.name}'{did_you_mean(column.name, columns)}")
-    return RuleSql(text, tree, frozenset(needed))
+@contextmanager
+def shallow() -> Iterator[None]:
+    """Nesting without brackets, such as a run of NOTs, can exhaust the stack before there is a tree to measure."""
+    try:
+        yield
+    except RecursionError:
+        raise RuleError(TOO_DEEP) from None
+
+
+def _condition(tree: exp.Expr, columns: Mapping[str, DataType]) -> tuple[Term, frozenset[ColumnPath]]:
+    reader = ExpressionReader()
+    term = condition(reader.read(tree, Scope((table_columns(columns),))), "the expression")
+    return term, frozenset(reader.needed)
+
+
+def _query(tree: exp.Expr, columns: Mapping[str, DataType]) -> tuple[Query, frozenset[ColumnPath]]:
+    reader = QueryReader(columns)
+    relation = reader.read(tree)
+    outputs = relation.query.outputs
+    if not relation.scans:
+        raise RuleError("the query must read {table}")
+    if len(outputs) != 1:
+        raise RuleError(f"the query must give one number, but it has {len(outputs)} columns")
+    if outputs[0].type.kind not in (*NUMERIC, *OPEN):
+        raise RuleError(f"the query must give one number, not {outputs[0].type}")
+    reader.need_all(relation.query)
+    return relation.query, frozenset(reader.expressions.needed)

@@ -1,0 +1,387 @@
+"""Gives the expressions of a vetted tree their meaning."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from decimal import Decimal
+
+from sqlglot import exp
+
+from contracts_pipeline.contract import rule_functions
+from contracts_pipeline.contract.columns import ColumnPath
+from contracts_pipeline.contract.rule_coercion import (
+    BOOLEAN,
+    DAY_TIME,
+    DAYS,
+    INT,
+    INTERVALS,
+    NULL,
+    OPEN,
+    STRING,
+    YEAR_MONTH,
+    arithmetic,
+    cast,
+    common_type,
+    number_literal,
+    unify,
+)
+from contracts_pipeline.contract.rule_functions import call, comparable, condition
+from contracts_pipeline.contract.rule_scope import Named, Scope, field_of
+from contracts_pipeline.contract.rule_syntax import MICROSECONDS, MONTHS, RuleError
+from contracts_pipeline.contract.rule_terms import Aggregation, FrameEdge, Query, SortKey, Term, Window, literal
+from contracts_pipeline.contract.types import INTEGER_BITS, UNKNOWN, DataType, parse_type
+
+_COMPARISONS: dict[type[exp.Expr], str] = {
+    exp.EQ: "=",
+    exp.NEQ: "<>",
+    exp.LT: "<",
+    exp.LTE: "<=",
+    exp.GT: ">",
+    exp.GTE: ">=",
+    exp.NullSafeEQ: "equal_null",
+    exp.NullSafeNEQ: "distinct_from",
+}
+_ARITHMETIC: dict[type[exp.Expr], str] = {
+    exp.Add: "+",
+    exp.Sub: "-",
+    exp.Mul: "*",
+    exp.Div: "/",
+    exp.Mod: "%",
+    exp.IntDiv: "div",
+}
+_CAST_TARGETS = {
+    **{name.upper(): name for name in (*INTEGER_BITS, "float", "double", "boolean", "date")},
+    "TEXT": "string",
+    "TIMESTAMPTZ": "timestamp",
+    "TIMESTAMPLTZ": "timestamp",
+    "TIMESTAMP": "timestamp",
+    "TIMESTAMPNTZ": "timestamp_ntz",
+}
+_CALL_CLAUSES = (exp.Window, exp.Filter, exp.IgnoreNulls, exp.RespectNulls, exp.WithinGroup)
+_TAKES_A_UNIT = ("datediff", "date_add", "timestampdiff", "timestampadd")
+_PICKS_A_ROW = ("first_value", "last_value", "nth_value", "lag", "lead")
+
+# Reads a subquery, and casts its outputs to the types that the second function picks for them.
+SubqueryReader = Callable[[exp.Expr, Scope, Callable[[Sequence[DataType]], Sequence[DataType]] | None], Query]
+
+
+class ExpressionReader:
+    def __init__(self, read_subquery: SubqueryReader | None = None) -> None:
+        self.needed: set[ColumnPath] = set()
+        self._read_subquery = read_subquery
+        self._lambdas = 0
+
+    def need(self, term: Term) -> Term:
+        if term.path:
+            path = term.path
+            while path.is_item:
+                path = path.parent
+            self.needed.add(path)
+        return term
+
+    def read(self, node: exp.Expr, scope: Scope) -> Term:
+        return self.need(self._term(node, scope))
+
+    def read_all(self, scope: Scope, *nodes: exp.Expr | None) -> list[Term]:
+        return [self.read(node, scope) for node in nodes if node is not None]
+
+    def sort_key(self, node: exp.Expr, term: Term) -> SortKey:
+        comparable([term], "ORDER BY")
+        return SortKey(term, bool(node.args.get("desc")), bool(node.args.get("nulls_first")))
+
+    def _term(self, node: exp.Expr, scope: Scope) -> Term:
+        if type(node) in _COMPARISONS:
+            return _compare(_COMPARISONS[type(node)], self.read(node.this, scope), self.read(node.expression, scope))
+        if type(node) in _ARITHMETIC:
+            return arithmetic(_ARITHMETIC[type(node)], self.read(node.this, scope), self.read(node.expression, scope))
+        match node:
+            case exp.Paren():
+                return self._term(node.this, scope)
+            case exp.Column() | exp.Identifier() | exp.Dot() | exp.Bracket():
+                return self._reference(node, scope)
+            case exp.Literal() | exp.Null() | exp.Boolean() | exp.Interval():
+                return _literal(node)
+            case exp.Neg(this=exp.Literal(is_string=False)):
+                return number_literal(f"-{node.this.name}")
+            case exp.Neg():
+                return call("negative", self.read(node.this, scope))
+            case exp.Not():
+                return _not(condition(self.read(node.this, scope), "the operand of NOT"))
+            case exp.And() | exp.Or():
+                sides = self.read_all(scope, node.this, node.expression)
+                return Term(
+                    node.key, tuple(condition(side, f"each side of {node.key.upper()}") for side in sides), BOOLEAN
+                )
+            case exp.Is():
+                return self._is(node, scope)
+            case exp.Between():
+                value, low, high = self.read_all(scope, node.this, node.args["low"], node.args["high"])
+                return Term("and", (_compare(">=", value, low), _compare("<=", value, high)), BOOLEAN)
+            case exp.In() if not node.args.get("query"):
+                return self._in_list(node, scope)
+            case exp.In() | exp.Exists() | exp.Subquery() | exp.Select():
+                return self._subquery(node, scope)
+            case exp.Case():
+                return self._case(node, scope)
+            case exp.Cast():
+                return cast(self.read(node.this, scope), _cast_target(node.to))
+            case exp.Like() | exp.ILike():
+                return self._like(node, None, scope)
+            case exp.Escape(this=exp.Like() | exp.ILike()):
+                return self._like(node.this, node.expression, scope)
+            case _ if isinstance(node, (exp.Anonymous, *_CALL_CLAUSES)):
+                return self._call(node, scope)
+        return self._spelled_call(node, scope)
+
+    def _spelled_call(self, node: exp.Expr, scope: Scope) -> Term:
+        """The functions that have a syntax of their own."""
+        part = node.args.get
+        match node:
+            case exp.CurrentDate() | exp.CurrentTimestamp():
+                return call(node.sql_name())
+            case exp.DPipe() | exp.RegexpLike():
+                name = "concat" if isinstance(node, exp.DPipe) else "rlike"
+                return call(name, *self.read_all(scope, node.this, node.expression))
+            case exp.Substring():
+                return call("substring", *self.read_all(scope, node.this, part("start"), part("length")))
+            case exp.StrPosition():
+                return call("position", *self.read_all(scope, part("substr"), node.this, part("position")))
+            case exp.Extract():
+                return call("date_part", literal(node.name, STRING), self.read(node.expression, scope))
+            case exp.Trim():
+                name = {"LEADING": "ltrim", "TRAILING": "rtrim"}.get(str(part("position")).upper(), "btrim")
+                return replace(call("btrim", *self.read_all(scope, node.this, node.expression)), name=name)
+        raise RuleError(f"'{node.sql('spark')[:40]}' cannot stand here")
+
+    def _reference(self, node: exp.Expr, scope: Scope) -> Term:
+        """Only the end of a chain such as `a.b[0].c` is needed, so its steps go through `_term`."""
+        if isinstance(node, exp.Bracket):
+            if len(node.expressions) != 1:
+                raise RuleError("[ ] takes one index or key")
+            return self._item(self._term(node.this, scope), self.read(node.expressions[0], scope))
+        if isinstance(node, exp.Dot):
+            names, holder = [node.expression], self._term(node.this, scope)
+        else:
+            names, holder = list(node.parts) if isinstance(node, exp.Column) else [node], None
+        if not all(isinstance(name, exp.Identifier) for name in names):
+            raise RuleError(f"'{node.sql('spark')[:40]}' cannot stand here")
+        fields: Sequence[str] = [name.name for name in names]
+        if holder is None:
+            holder, fields = scope.find(fields)
+        for name in fields:
+            holder = self._item(holder, literal(name, STRING)) if holder.type.kind == "map" else field_of(holder, name)
+        return holder
+
+    def _item(self, holder: Term, key: Term) -> Term:
+        kind = holder.type.kind
+        if kind == "struct" and key.type == STRING and key.constant is not None:
+            return field_of(holder, key.constant)
+        if kind == "array":
+            if key.type.kind not in (*INTEGER_BITS, "number", *OPEN) or (key.constant or "").startswith("-"):
+                raise RuleError("an array's index is a whole number from 0; element_at(a, -1) gives the last item")
+            return replace(call("get", holder, key), path=holder.path and holder.path.child(None))
+        if kind == "null":
+            return Term("null_of", (holder, key), NULL, path=holder.path)
+        if kind not in ("map", "unknown"):
+            raise RuleError(f"[ ] takes an array or a map, not {holder.type}")
+        return call("element_at", self.need(holder), key)
+
+    def _is(self, node: exp.Is, scope: Scope) -> Term:
+        value = self.read(node.this, scope)
+        if isinstance(node.expression, exp.Null):
+            test = call("isnull", value)
+        elif isinstance(node.expression, exp.Boolean):
+            test = _compare("equal_null", condition(value, "the operand of IS"), _literal(node.expression))
+        else:
+            raise RuleError("IS takes NULL, TRUE, FALSE or DISTINCT FROM")
+        return _not(test) if node.args.get("negate") else test
+
+    def _in_list(self, node: exp.In, scope: Scope) -> Term:
+        if not node.expressions:
+            raise RuleError("IN takes at least one value")
+        return Term("in", comparable(self.read_all(scope, node.this, *node.expressions), "IN"), BOOLEAN)
+
+    def _subquery(self, node: exp.Expr, scope: Scope) -> Term:
+        if self._read_subquery is None or self._lambdas:
+            raise RuleError("a subquery cannot stand here")
+        if isinstance(node, exp.Exists):
+            return Term("any_row", (), BOOLEAN, query=self._read_subquery(node.this, scope, None))
+        wanted = self.read_all(scope, node.this) if isinstance(node, exp.In) else []
+
+        def one_column(types: Sequence[DataType]) -> Sequence[DataType]:
+            if len(types) != 1:
+                raise RuleError(f"a subquery here gives one column, not {len(types)}")
+            return [common_type([types[0], *(term.type for term in wanted)], "IN")]
+
+        query = self._read_subquery(node.args.get("query") or node, scope, one_column)
+        given = query.outputs[0].type
+        if wanted:
+            return Term("in_query", (cast(wanted[0], given),), BOOLEAN, query=query)
+        return Term("subquery", (), given, query=query)
+
+    def _case(self, node: exp.Case, scope: Scope) -> Term:
+        branches = node.args["ifs"]
+        tests = self.read_all(scope, *(branch.this for branch in branches))
+        for subject in self.read_all(scope, node.this):
+            tests = [_compare("=", subject, test) for test in tests]
+        results = [branch.args["true"] for branch in branches] + [node.args.get("default") or exp.Null()]
+        *values, otherwise = unify(self.read_all(scope, *results), "CASE")
+        pairs = zip((condition(test, "WHEN") for test in tests), values, strict=True)
+        return Term("case", (*(term for pair in pairs for term in pair), otherwise), otherwise.type)
+
+    def _like(self, node: exp.Expr, escape: exp.Expr | None, scope: Scope) -> Term:
+        patterns, joiner = [node.expression], "and"
+        quantifier = node.expression
+        if isinstance(quantifier, exp.Any | exp.All):
+            patterns = quantifier.this.expressions if isinstance(quantifier.this, exp.Tuple) else [quantifier.this]
+            joiner = "or" if isinstance(quantifier, exp.Any) else "and"
+        tests = [call(node.key, *self.read_all(scope, node.this, pattern, escape)) for pattern in patterns]
+        if not tests:
+            raise RuleError("LIKE takes at least one pattern")
+        tests = [_not(test) if node.args.get("negate") else test for test in tests]
+        return tests[0] if len(tests) == 1 else Term(joiner, tuple(tests), BOOLEAN)
+
+    def _call(self, node: exp.Expr, scope: Scope) -> Term:
+        clauses: dict[type[exp.Expr], exp.Expr] = {}
+        while isinstance(node, _CALL_CLAUSES) and type(node) not in clauses:
+            clauses[type(node)], node = node, node.this
+        if not isinstance(node, exp.Anonymous):
+            raise RuleError(f"'{node.sql('spark')[:40]}' is not an aggregate or window function")
+        name = rule_functions.canonical(node.name)
+        if name in rule_functions.AGGREGATES or name in rule_functions.WINDOW_FUNCTIONS:
+            return self._aggregate(node, clauses, scope)
+        if clauses:
+            raise RuleError(f"{node.name} is not an aggregate or window function")
+        if name in rule_functions.HIGHER_ORDER:
+            return self._higher_order(name, node.expressions, scope)
+        args = list(node.expressions)
+        if name in _TAKES_A_UNIT and len(args) == 3:
+            if not isinstance(args[0], exp.Column) or args[0].table:
+                raise RuleError(f"{node.name} with three arguments begins with a unit without quotes, such as DAY")
+            args[0] = exp.Literal.string(args[0].name)
+        return call(node.name, *self.read_all(scope, *args))
+
+    def _higher_order(self, name: str, args: Sequence[exp.Expr], scope: Scope) -> Term:
+        if len(args) != 2 or not isinstance(args[1], exp.Lambda) or len(args[1].expressions) != 1:
+            raise RuleError(f"{name} takes an array and a function of one item: {name}(items, x -> ...)")
+        array = self.read(args[0], scope)
+        if array.type.kind not in ("array", *OPEN):
+            raise RuleError(f"{name} takes an array, not {array.type}")
+        array = cast(array, DataType("array", element=NULL)) if array.type == NULL else array
+        self._lambdas += 1
+        path = array.path and array.path.child(None)
+        item = Term("variable", (), array.type.element or UNKNOWN, f"__item{self._lambdas}", path=path)
+        body = self.read(args[1].this, Scope(([Named(args[1].expressions[0].name, item)],), outer=scope))
+        self._lambdas -= 1
+        if body.has_aggregate or body.has_window:
+            raise RuleError(f"an aggregate or window function cannot stand inside {name}")
+        if name != "transform":
+            body = condition(body, f"the function given to {name}")
+        result = {"transform": DataType("array", element=body.type), "filter": array.type}.get(name, BOOLEAN)
+        function = Term("lambda", (item, body), body.type)
+        return Term(name, (array, function), result, path=array.path if name == "filter" else None)
+
+    def _aggregate(self, node: exp.Anonymous, clauses: dict[type[exp.Expr], exp.Expr], scope: Scope) -> Term:
+        name = rule_functions.canonical(node.name)
+        if self._read_subquery is None:
+            raise RuleError(f"{node.name} looks at many rows and an expression at one; use a query rule")
+        if exp.Window not in clauses:
+            scope = scope.in_aggregate or scope
+        args = list(node.expressions)
+        distinct = len(args) == 1 and isinstance(args[0], exp.Distinct)
+        if distinct:
+            args = args[0].expressions
+            if name not in ("count", "sum", "avg", "min", "max") or exp.Window in clauses:
+                raise RuleError("DISTINCT works in count, sum, avg, min and max, without OVER")
+        if name == "count" and not args:
+            raise RuleError("count takes * or a value")
+        if name == "count" and len(args) == 1 and args[0] == exp.Star() and not distinct:
+            args = []
+        if (name in ("percentile_cont", "percentile_disc")) != (exp.WithinGroup in clauses):
+            raise RuleError("WITHIN GROUP goes with percentile_cont and percentile_disc, which need it")
+        if exp.WithinGroup in clauses:
+            keys = clauses[exp.WithinGroup].expression.expressions
+            if len(keys) != 1 or keys[0].args.get("desc"):
+                raise RuleError("WITHIN GROUP takes one value, in ascending order")
+            args.insert(0, keys[0].this)
+        ignore_nulls = exp.IgnoreNulls in clauses
+        if name in ("first_value", "last_value") and len(args) == 2 and isinstance(args[1], exp.Boolean):
+            ignore_nulls |= bool(args.pop().this)
+        if (ignore_nulls or exp.RespectNulls in clauses) and name not in _PICKS_A_ROW:
+            raise RuleError(f"{node.name} takes no IGNORE NULLS or RESPECT NULLS")
+        term = call(node.name, *self.read_all(scope, *args))
+        where = None
+        if exp.Filter in clauses:
+            where = condition(self.read(clauses[exp.Filter].expression.this, scope), "FILTER")
+        window = self._window(clauses[exp.Window], scope) if exp.Window in clauses else None
+        if name in rule_functions.WINDOW_FUNCTIONS:
+            if window is None or not window.order or where:
+                raise RuleError(f"{node.name} needs OVER (ORDER BY ...), and takes no FILTER")
+            if window.frame and name not in ("first_value", "last_value", "nth_value"):
+                raise RuleError(f"{node.name} takes no ROWS or RANGE")
+        term = replace(term, aggregation=Aggregation(distinct, ignore_nulls, where, window))
+        if any(part.has_window or (part.has_aggregate and not window) for part in term.parts):
+            raise RuleError(f"{node.name} cannot hold another aggregate or window function; use a subquery")
+        return term
+
+    def _window(self, node: exp.Expr, scope: Scope) -> Window:
+        if node.alias:
+            if node.alias.lower() not in scope.windows or any(map(node.args.get, ("partition_by", "order", "spec"))):
+                raise RuleError(f"the window '{node.alias}' must be defined in WINDOW, and used as it is")
+            node = scope.windows[node.alias.lower()]
+        order, spec = node.args.get("order"), node.args.get("spec")
+        keys = tuple(self.sort_key(key, self.read(key.this, scope)) for key in (order.expressions if order else ()))
+        partition = tuple(self.read_all(scope, *node.args.get("partition_by") or ()))
+        if spec is None:
+            return Window(partition, keys, None)
+        kind = spec.text("kind").upper() or str(spec.args["kind"]).upper()
+        start, end = (self._edge(spec.args.get(edge), spec.args.get(f"{edge}_side"), kind) for edge in ("start", "end"))
+        if kind == "RANGE" and (start.offset or end.offset) and len(keys) != 1:
+            raise RuleError("RANGE with an offset needs one ORDER BY value")
+        return Window(partition, keys, (kind, start, end))
+
+    def _edge(self, bound: exp.Expr | str | None, side: str | None, kind: str) -> FrameEdge:
+        if not isinstance(bound, exp.Expr):
+            unbounded = (bound or "").upper() == "UNBOUNDED"
+            if unbounded != bool(side) or kind not in ("ROWS", "RANGE"):
+                raise RuleError("a window frame is ROWS or RANGE, from n PRECEDING, CURRENT ROW or n FOLLOWING")
+            return FrameEdge(side.upper() if side else None)
+        offset = self.read(bound, Scope(()))
+        kinds = (INT.kind,) if kind == "ROWS" else (*INTEGER_BITS, "decimal", "double", *INTERVALS)
+        if not side or offset.type.kind not in kinds or (offset.constant or "-").startswith("-"):
+            raise RuleError("a window frame's offset is a literal from 0, with PRECEDING or FOLLOWING")
+        return FrameEdge(side.upper(), offset)
+
+
+def _not(term: Term) -> Term:
+    return Term("not", (term,), BOOLEAN)
+
+
+def _compare(operator: str, left: Term, right: Term) -> Term:
+    return Term(operator, comparable((left, right), "a comparison"), BOOLEAN)
+
+
+def _literal(node: exp.Expr) -> Term:
+    if isinstance(node, exp.Null):
+        return literal(None, NULL)
+    if isinstance(node, exp.Boolean):
+        return literal(str(node.this).lower(), BOOLEAN)
+    if not isinstance(node, exp.Interval):
+        return literal(node.name, STRING) if node.is_string else number_literal(node.name)
+    # An interval's value is its months, or its microseconds.
+    unit = node.text("unit").lower()
+    amount = int(Decimal(node.name) * (MONTHS | MICROSECONDS)[unit])
+    if abs(amount) >= 2 ** (31 if unit in MONTHS else 63):
+        raise RuleError("the interval is too long")
+    return literal(str(amount), YEAR_MONTH if unit in MONTHS else DAYS if unit in ("day", "week") else DAY_TIME)
+
+
+def _cast_target(to: exp.DataType) -> DataType:
+    kind = to.this.name
+    if kind == "DECIMAL":
+        try:
+            return parse_type(f"decimal({','.join(size.name for size in to.expressions) or 10})")
+        except ValueError as error:
+            raise RuleError(str(error)) from None
+    if kind not in _CAST_TARGETS or to.expressions:
+        raise RuleError(f"a cast to {to.sql('spark')} is not supported")
+    return DataType(_CAST_TARGETS[kind])
