@@ -1,0 +1,34 @@
+"""Data contracts in YAML. What is not in `__all__` is private."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from contracts_pipeline.errors import ContractError, InvalidContract, SourceError
+
+if TYPE_CHECKING:
+    from contracts_pipeline.contract.model import Contract
+    from contracts_pipeline.loading import load
+    from contracts_pipeline.report import Report
+    from contracts_pipeline.tree import load_all
+    from contracts_pipeline.validation import validate
+
+__all__ = ["Contract", "ContractError", "InvalidContract", "Report", "SourceError", "load", "load_all", "validate"]
+
+# Imported on first use, so that `contracts --help` and `lint` do not wait for an engine.
+_HOMES = {
+    "Contract": "contract.model",
+    "Report": "report",
+    "load": "loading",
+    "load_all": "tree",
+    "validate": "validation",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return list(__all__)

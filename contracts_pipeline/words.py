@@ -55,3 +55,8 @@ def did_you_mean(word: str, known: Iterable[str]) -> str:
     """A clause to append to a message, or nothing when no name is near."""
     found = nearest(word, known)
     return f"; did you mean '{found}'?" if found else ""
+
+
+def printable(text: str) -> str:
+    """With control characters spelled out, so that they cannot steer a terminal or break XML."""
+    return text if text.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)

@@ -28,7 +28,7 @@ from contracts_pipeline.contract.scalars import (
     Version,
 )
 from contracts_pipeline.contract.sla import ColumnNames, Sla
-from contracts_pipeline.contract.types import match_name
+from contracts_pipeline.contract.types import DataType, match_name
 
 FORMAT = 1
 
@@ -228,6 +228,11 @@ class Contract:
     def paths(self) -> Mapping[str, ColumnPath]:
         """Columns by the name that check ids use: `address.zip`, `tags[]`."""
         return {str(path): path for path in self.columns}
+
+    @cached_property
+    def types(self) -> Mapping[str, DataType]:
+        """The full type of each top-level column."""
+        return {column.name: column.full_type for column in self.schema}
 
     def find(self, name: str) -> ColumnPath | None:
         return self.paths.get(name) or self.paths.get(match_name(name, self.paths) or "")

@@ -18,15 +18,16 @@ class DataFile:
     modified: datetime
 
 
-def find_files(location: str) -> list[DataFile]:
+def find_files(location: str, label: str | None = None) -> list[DataFile]:
     """At least one file, in name order."""
+    label = label or location
     try:
         files = [_described(path) for path in sorted(_paths(location))]
     except OSError as error:
-        raise SourceError(f"{location}: cannot be read: {error.strerror}") from None
+        raise SourceError(f"{label}: cannot be read: {error.strerror}") from None
     if not files:
-        cause = "holds no Delta table and no data file" if Path(location).is_dir() else "no such file or folder"
-        raise SourceError(f"{location}: {'no file matches' if is_glob(location) else cause}")
+        cause = "holds no Delta table and no data file" if Path(location).is_dir() else f"nothing is at {location}"
+        raise SourceError(f"{label}: {'no file matches' if is_glob(location) else cause}")
     return files
 
 

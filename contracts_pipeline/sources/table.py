@@ -1,6 +1,7 @@
 """What every source looks like to the rest of the package."""
 
 from abc import ABC, abstractmethod
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from types import MappingProxyType
 from typing import Protocol
@@ -8,6 +9,7 @@ from typing import Protocol
 from contracts_pipeline.checks.facts import Arrival
 from contracts_pipeline.contract.columns import ColumnPath
 from contracts_pipeline.contract.types import DataType
+from contracts_pipeline.errors import SourceError
 
 
 class ArrowStream(Protocol):
@@ -25,6 +27,8 @@ class Table(ABC):
     """Sizes time limits; never part of a verdict."""
     version: int | None = None
     """The Delta version, where there is one."""
+    derived: frozenset[str] = frozenset()
+    """Columns that come from folder names, so that scanning them proves nothing about the files."""
     absent: Mapping[str, Sequence[str]] = MappingProxyType({})
     """Stored column (`address.zip` if nested) -> the files that lack it, where others have it."""
     unparsed: Mapping[ColumnPath, str] = MappingProxyType({})
@@ -46,3 +50,9 @@ class Table(ABC):
 
     def close(self) -> None:  # noqa: B027 - most tables hold nothing
         """Releases temporary files."""
+
+
+def refuse_repeated_names(names: Sequence[str], label: str) -> None:
+    for name, times in Counter(names).items():
+        if times > 1:
+            raise SourceError(f"{label}: {times} columns are named '{name}'")

@@ -1,0 +1,5 @@
+"""`python -m contracts_pipeline` is the `contracts` command."""
+
+from contracts_pipeline.cli import main
+
+main()

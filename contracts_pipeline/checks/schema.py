@@ -1,0 +1,100 @@
+"""The table has the declared columns, of the declared types."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from contracts_pipeline import words
+from contracts_pipeline.checks.base import Check, Verdict, tolerated
+from contracts_pipeline.checks.facts import Occasion
+from contracts_pipeline.checks.measures import Count, Measure, Unparsed
+from contracts_pipeline.contract.columns import ColumnPath
+from contracts_pipeline.contract.types import DataType
+
+
+@dataclass(frozen=True, kw_only=True)
+class _ShapeCheck(Check):
+    category = "schema"
+    column: ColumnPath
+
+    @property
+    def subject(self) -> str:
+        return str(self.column)
+
+    @property
+    def needs(self) -> Collection[ColumnPath]:
+        return (self.column.parent,)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ColumnExists(_ShapeCheck):
+    kind = "column"
+
+    @property
+    def promised(self) -> str:
+        return "present"
+
+    def judge(self, numbers: Sequence[Any], rows: int, occasion: Occasion) -> Verdict:
+        if self.column in occasion.layout.missing:
+            return Verdict("failed", f"{self.column} is missing{occasion.layout.missing[self.column]}", "missing")
+        return Verdict("passed", f"{self.column} is present", "present")
+
+
+@dataclass(frozen=True, kw_only=True)
+class TypeFits(_ShapeCheck):
+    kind = "type"
+    unit = "percent of rows failing"
+    takes_tolerance = True
+
+    declared: DataType
+
+    @property
+    def promised(self) -> str:
+        return str(self.declared)
+
+    def measures(self, occasion: Occasion) -> Sequence[Measure]:
+        layout = occasion.layout
+        parsed = self.column in layout.unparsed and not layout.obstacle(self.column)
+        return (Count(Unparsed(self.column)),) if parsed else ()
+
+    def judge(self, numbers: Sequence[Any], rows: int, occasion: Occasion) -> Verdict:
+        layout = occasion.layout
+        if self.column in layout.missing:
+            return Verdict("skipped", f"{self.column} is missing from the table")
+        if numbers:
+            verdict = tolerated(f"{self.column} does not parse as {self.declared}", numbers[0], rows, self.tolerance)
+        else:
+            stored = _outline(layout.found[self.column].type)
+            if self.column not in layout.mistyped:
+                return Verdict("passed", f"{self.column} is stored as {stored}", stored)
+            verdict = Verdict("failed", f"{self.column} is stored as {stored}, which is no {self.declared}", stored)
+        hint = layout.hints.get(self.column)
+        return (
+            replace(verdict, message=f"{verdict.message}; {hint}") if hint and verdict.outcome == "failed" else verdict
+        )
+
+
+def _outline(stored: DataType) -> str:
+    """Without a struct's field names: a frame's dictionaries become structs, and their keys may be data."""
+    if stored.element:
+        return f"{stored.kind}<{','.join(_outline(part) for part in (stored.key, stored.element) if part)}>"
+    return "struct" if stored.kind == "struct" else str(stored)
+
+
+@dataclass(frozen=True, kw_only=True)
+class NoExtraColumns(Check):
+    kind = "extra_columns"
+    category = "schema"
+    unit = "columns"
+
+    @property
+    def promised(self) -> str:
+        return "only the declared columns"
+
+    def judge(self, numbers: Sequence[Any], rows: int, occasion: Occasion) -> Verdict:
+        extra = occasion.layout.extra
+        if not extra:
+            return Verdict("passed", "the table has no undeclared column", "none undeclared", 0)
+        measured = words.count(len(extra), "undeclared column")
+        names = "" if occasion.layout.names_may_be_data else f": {words.listing([str(path) for path in extra], 10)}"
+        return Verdict("failed", f"the table has {measured}{names}", measured, len(extra))

@@ -1,0 +1,99 @@
+"""Promises about a percent of rows: completeness and accuracy."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from datetime import timedelta
+from decimal import Decimal
+from typing import Any
+
+from contracts_pipeline import words
+from contracts_pipeline.checks.base import Check, PredicateCheck, Verdict, share_at_least
+from contracts_pipeline.checks.clock import Window, recent_window
+from contracts_pipeline.checks.facts import Occasion
+from contracts_pipeline.checks.measures import AllOf, AnyOf, Count, Measure, Missing
+from contracts_pipeline.contract.columns import ColumnPath
+
+
+@dataclass(frozen=True, kw_only=True)
+class ShareCheck(Check):
+    """Its first measure counts the rows that fall short."""
+
+    minimum: Decimal
+
+    @property
+    def promised(self) -> str:
+        return f"at least {words.number(self.minimum)}% of rows"
+
+
+@dataclass(frozen=True, kw_only=True)
+class ColumnCompleteness(ShareCheck):
+    kind = "completeness"
+    category = "completeness"
+    unit = "percent of rows complete"
+
+    column: ColumnPath
+
+    @property
+    def subject(self) -> str:
+        return str(self.column)
+
+    @property
+    def needs(self) -> Collection[ColumnPath]:
+        return (self.column,)
+
+    def measures(self, occasion: Occasion) -> Sequence[Measure]:
+        return (Count(Missing(self.column)),)
+
+    def judge(self, numbers: Sequence[Any], rows: int, occasion: Occasion) -> Verdict:
+        return share_at_least(self.minimum, numbers[0], rows, f"have a value in {self.column}")
+
+
+@dataclass(frozen=True, kw_only=True)
+class RowCompleteness(ShareCheck):
+    kind = "completeness"
+    category = "completeness"
+    unit = "percent of rows complete"
+
+    columns: tuple[ColumnPath, ...]
+    time_column: ColumnPath | None  # set only with a window
+    window: timedelta | None
+
+    @property
+    def needs(self) -> Collection[ColumnPath]:
+        return (*self.columns, self.time_column) if self.time_column else self.columns
+
+    def _window(self, occasion: Occasion) -> Window | None:
+        return recent_window(self.time_column, self.window, occasion) if self.time_column and self.window else None
+
+    def measures(self, occasion: Occasion) -> Sequence[Measure]:
+        # A row whose struct is null has no value in the struct's fields either.
+        incomplete = AnyOf(tuple(Missing(path) for column in self.columns for path in column.lineage))
+        window = self._window(occasion)
+        return (Count(AllOf((incomplete, window.rows))), Count(window.rows)) if window else (Count(incomplete),)
+
+    def judge(self, numbers: Sequence[Any], rows: int, occasion: Occasion) -> Verdict:
+        quality = f"have a value in {words.listing([str(column) for column in self.columns])}"
+        if window := self._window(occasion):
+            return share_at_least(self.minimum, numbers[0], numbers[1], quality, f" {window}")
+        return share_at_least(self.minimum, numbers[0], rows, quality)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Accuracy(ShareCheck):
+    kind = "accuracy"
+    category = "validity"
+    unit = "percent of rows accurate"
+
+    parts: tuple[PredicateCheck, ...]
+
+    @property
+    def needs(self) -> Collection[ColumnPath]:
+        return [column for part in self.parts for column in part.needs]
+
+    def measures(self, occasion: Occasion) -> Sequence[Measure]:
+        return (Count(AnyOf(tuple(part.predicate(occasion) for part in self.parts))),) if self.parts else ()
+
+    def judge(self, numbers: Sequence[Any], rows: int, occasion: Occasion) -> Verdict:
+        if not self.parts:
+            return Verdict("skipped", "the contract has no validity check or row rule to measure accuracy by")
+        return share_at_least(self.minimum, numbers[0], rows, "pass every validity check and row rule")

@@ -1,0 +1,148 @@
+"""Checks on when data came and how long it stays."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from contracts_pipeline import words
+from contracts_pipeline.checks.base import Check, PredicateCheck, Verdict, outcome_of
+from contracts_pipeline.checks.clock import CLOCK_SKEW, deadlines
+from contracts_pipeline.checks.facts import Occasion
+from contracts_pipeline.checks.measures import Inside, Limit, Measure, Newest, Predicate
+from contracts_pipeline.contract.columns import ColumnPath
+from contracts_pipeline.contract.sla import Delivery
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_YEAR_TWO = datetime(2, 1, 1, tzinfo=UTC)
+
+
+def _rounded_up(span: timedelta) -> str:
+    """Upwards, so that a breach never reads as equal to its promise."""
+    step = timedelta(seconds=1 if span < timedelta(hours=1) else 60)
+    return words.duration(-(-span // step) * step)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Freshness(Check):
+    kind = "freshness"
+    category = "freshness"
+    unit = "seconds"
+
+    limit: timedelta
+    column: ColumnPath | None
+
+    @property
+    def needs(self) -> Collection[ColumnPath]:
+        return (self.column,) if self.column else ()
+
+    @property
+    def promised(self) -> str:
+        return f"at most {words.duration(self.limit)} old"
+
+    def measures(self, occasion: Occasion) -> Sequence[Measure]:
+        return (Newest(self.column, (Limit("<=", occasion.now + CLOCK_SKEW),)),) if self.column else ()
+
+    def judge(self, numbers: Sequence[Any], rows: int, occasion: Occasion) -> Verdict:
+        if not rows:
+            return Verdict("failed", "the table is empty", "no rows")
+        if self.column is None:
+            return self._by_arrival(occasion)
+        if numbers[0] is None:
+            return Verdict("failed", f"every {self.column} is missing or lies in the future", "no time to go by")
+        return self._by_age(f"the newest {self.column}", _instant(numbers[0], self.column, occasion), occasion)
+
+    def _by_arrival(self, occasion: Occasion) -> Verdict:
+        arrivals = occasion.arrivals()
+        if arrivals is None:
+            return Verdict("skipped", "a frame has no commit or file time; set sla.time_column to judge its freshness")
+        newest = next((a for a in arrivals if a.at <= occasion.now + CLOCK_SKEW or a.brought == "unknown"), None)
+        if newest is None:
+            return Verdict("failed", "no data had arrived by the time of this check", "no data")
+        if newest.brought != "unknown":
+            return self._by_age("the last data to arrive", newest.at, occasion)
+        if occasion.now - newest.at > self.limit:
+            return self._by_age("the table's history shows no new data, and its start", newest.at, occasion)
+        return Verdict("error", "the table's history does not reach back far enough; set sla.time_column")
+
+    def _by_age(self, what: str, newest: datetime, occasion: Occasion) -> Verdict:
+        age = max(occasion.now - newest, timedelta(0))
+        measured = f"{_rounded_up(age)} old"
+        return Verdict(outcome_of(age <= self.limit), f"{what} is {measured}", measured, age.total_seconds())
+
+
+def _instant(microseconds: int, column: ColumnPath, occasion: Occasion) -> datetime:
+    reading = _EPOCH + max(timedelta(microseconds=microseconds), _YEAR_TWO - _EPOCH)
+    if occasion.layout.found[column].type.kind == "timestamp":
+        return reading
+    # In the hour that the clocks repeat, take the later reading unless it lies ahead.
+    readings = sorted(reading.replace(tzinfo=occasion.zone, fold=fold).astimezone(UTC) for fold in (0, 1))
+    return readings[1] if readings[1] <= occasion.now + CLOCK_SKEW else readings[0]
+
+
+@dataclass(frozen=True, kw_only=True)
+class OnTime(Check):
+    kind = "delivery"
+    category = "freshness"
+    unit = "seconds late"
+
+    delivery: Delivery
+    zone_name: str
+
+    @property
+    def promised(self) -> str:
+        within = f"within {words.duration(self.delivery.within)} of" if self.delivery.within else "by"
+        return f"{within} '{self.delivery.schedule}' {self.zone_name}"
+
+    def judge(self, numbers: Sequence[Any], rows: int, occasion: Occasion) -> Verdict:
+        arrivals = occasion.arrivals()
+        if arrivals is None:
+            return Verdict("skipped", "a frame in memory has no deliveries")
+        due = deadlines(self.delivery, occasion.now, occasion.zone)
+        deadline = f"the deadline of {due.judged.astimezone(occasion.zone):%Y-%m-%d %H:%M %Z}"
+        # A delivery belongs to the nearest deadline, and on a tie to the earlier one.
+        opens, closes = due.judged - (due.judged - due.before) / 2, due.judged + (due.after - due.judged) / 2
+        late = None
+        for arrival in arrivals:
+            if arrival.at <= opens:
+                break
+            if arrival.brought == "unknown":
+                return Verdict("error", f"the table's history does not reach back to {deadline}")
+            if arrival.brought != "rows" or arrival.at > occasion.now + CLOCK_SKEW:
+                continue
+            if arrival.at > closes:
+                return Verdict("passed", f"data has arrived for a later time than {deadline}", "on time", 0)
+            if arrival.at <= due.judged:
+                return Verdict("passed", f"data arrived in time for {deadline}", "on time", 0)
+            late = arrival.at - due.judged
+        if late is None:
+            overdue = (occasion.now - due.judged).total_seconds()
+            return Verdict("failed", f"nothing has arrived for {deadline}", "not delivered", overdue)
+        measured = f"{_rounded_up(late)} late"
+        return Verdict(
+            "failed", f"data arrived {measured} for {deadline}", measured, late.total_seconds(), blocks=False
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Retention(PredicateCheck):
+    kind = "retention"
+    category = "retention"
+
+    limit: timedelta
+    column: ColumnPath
+
+    @property
+    def needs(self) -> Collection[ColumnPath]:
+        return (self.column,)
+
+    @property
+    def promise(self) -> str:
+        return f"no older than {words.duration(self.limit)}"
+
+    @property
+    def fault(self) -> str:
+        return f"{self.column} is older than {words.duration(self.limit)}"
+
+    def predicate(self, occasion: Occasion) -> Predicate:
+        return Inside(self.column, (Limit("<", occasion.now - self.limit),))

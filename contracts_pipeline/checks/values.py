@@ -1,0 +1,126 @@
+"""Checks on the values of one column."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from decimal import Decimal
+
+from contracts_pipeline import words
+from contracts_pipeline.checks.base import PredicateCheck, band
+from contracts_pipeline.checks.facts import Occasion
+from contracts_pipeline.checks.measures import LengthOutside, Limit, Mismatch, Missing, NotAmong, Outside, Predicate
+from contracts_pipeline.contract.columns import ColumnPath, Value
+
+
+def spelled(value: Value) -> str:
+    if isinstance(value, Decimal):
+        return words.number(value).replace(",", "")
+    return str(value).lower() if isinstance(value, bool) else str(value) or "''"
+
+
+@dataclass(frozen=True, kw_only=True)
+class _ValueCheck(PredicateCheck):
+    category = "validity"
+    column: ColumnPath
+
+    @property
+    def subject(self) -> str:
+        return str(self.column)
+
+    @property
+    def needs(self) -> Collection[ColumnPath]:
+        return (self.column,)
+
+
+@dataclass(frozen=True, kw_only=True)
+class NotNull(_ValueCheck):
+    kind = "not_null"
+    category = "completeness"
+
+    @property
+    def promise(self) -> str:
+        return "never missing"
+
+    @property
+    def fault(self) -> str:
+        return f"{self.column} is missing"
+
+    def predicate(self, occasion: Occasion) -> Predicate:
+        return Missing(self.column)
+
+
+@dataclass(frozen=True, kw_only=True)
+class AllowedValues(_ValueCheck):
+    kind = "allowed_values"
+
+    values: tuple[Value, ...]
+    sensitive: bool
+
+    @property
+    def promise(self) -> str:
+        if self.sensitive:
+            return f"one of {words.count(len(self.values), 'allowed value')}"
+        return f"one of {words.listing([spelled(value) for value in self.values])}"
+
+    @property
+    def fault(self) -> str:
+        return f"{self.column} is not an allowed value"
+
+    def predicate(self, occasion: Occasion) -> Predicate:
+        return NotAmong(self.column, self.values)
+
+
+@dataclass(frozen=True, kw_only=True)
+class MatchesPattern(_ValueCheck):
+    kind = "pattern"
+
+    pattern: str
+
+    @property
+    def promise(self) -> str:
+        return f"matches {self.pattern}"
+
+    @property
+    def fault(self) -> str:
+        return f"{self.column} does not match its pattern"
+
+    def predicate(self, occasion: Occasion) -> Predicate:
+        return Mismatch(self.column, self.pattern)
+
+
+@dataclass(frozen=True, kw_only=True)
+class InRange(_ValueCheck):
+    kind = "range"
+
+    limits: tuple[Limit, ...]
+
+    @property
+    def promise(self) -> str:
+        names = {">=": "at least", ">": "above", "<=": "at most", "<": "below"}
+        return " and ".join(f"{names[limit.operator]} {spelled(limit.bound)}" for limit in self.limits)
+
+    @property
+    def fault(self) -> str:
+        return f"{self.column} is out of range"
+
+    def predicate(self, occasion: Occasion) -> Predicate:
+        return Outside(self.column, self.limits)
+
+
+@dataclass(frozen=True, kw_only=True)
+class LengthInRange(_ValueCheck):
+    kind = "length"
+
+    shortest: int | None
+    longest: int | None
+
+    @property
+    def promise(self) -> str:
+        return f"{band(self.shortest, self.longest)} characters"
+
+    @property
+    def fault(self) -> str:
+        how = "too long" if self.shortest is None else "too short" if self.longest is None else "too short or too long"
+        return f"{self.column} is {how}"
+
+    def predicate(self, occasion: Occasion) -> Predicate:
+        return LengthOutside(self.column, self.shortest, self.longest)

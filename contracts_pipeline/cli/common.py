@@ -1,0 +1,66 @@
+"""What the commands share: exit codes, options, and where output goes."""
+
+import sys
+from datetime import datetime
+from enum import IntEnum, StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from contracts_pipeline.errors import ContractError
+from contracts_pipeline.words import printable
+
+
+class Exit(IntEnum):
+    HOLDS = 0
+    VIOLATED = 1
+    INVALID = 2
+    COULD_NOT_CHECK = 3
+
+
+class Format(StrEnum):
+    TEXT = "text"
+    JSON = "json"
+    JUNIT = "junit"
+    MARKDOWN = "markdown"
+
+
+def _read_now(text: str) -> datetime:
+    try:
+        return datetime.fromisoformat(text)
+    except ValueError:
+        raise typer.BadParameter("expected a time such as 2026-03-10T12:00:00Z") from None
+
+
+DEFAULT_FOLDER = Path("contracts")
+FormatOption = Annotated[
+    Format | None, typer.Option("--format", help="Left out: by the ending of --output (.json, .xml, .md), else text.")
+]
+OutputOption = Annotated[Path | None, typer.Option("--output", "-o", help="Write the result to this file.")]
+NowOption = Annotated[
+    datetime | None,
+    typer.Option(parser=_read_now, metavar="TIME", help="Judge as of this time, such as 2026-03-10T12:00:00Z."),
+]
+
+
+def chosen_format(asked: Format | None, output: Path | None) -> Format:
+    by_ending = {".json": Format.JSON, ".xml": Format.JUNIT, ".md": Format.MARKDOWN}
+    return asked or by_ending.get(output.suffix.lower() if output else "", Format.TEXT)
+
+
+def emit(text: str, output: Path | None) -> None:
+    if output is None:
+        sys.stdout.flush()
+        sys.stdout.buffer.write(f"{text}\n".encode())
+        sys.stdout.flush()
+        return
+    try:
+        output.parent.mkdir(parents=True, exist_ok=True)
+        output.write_text(f"{text}\n", encoding="utf-8")
+    except OSError as error:
+        raise ContractError(f"{output}: cannot be written: {error.strerror}") from None
+
+
+def complain(message: str) -> None:
+    print("\n".join(map(printable, message.splitlines())), file=sys.stderr)

@@ -1,0 +1,98 @@
+"""`contracts validate`."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from contracts_pipeline.cli.common import (
+    DEFAULT_FOLDER,
+    Exit,
+    Format,
+    FormatOption,
+    NowOption,
+    OutputOption,
+    chosen_format,
+    complain,
+    emit,
+)
+from contracts_pipeline.cli.progress import progress
+from contracts_pipeline.errors import ContractError
+
+if TYPE_CHECKING:
+    from contracts_pipeline.report import Report
+
+
+def validate(
+    path: Annotated[Path | None, typer.Argument(help="The same as --contract.")] = None,
+    contract: Annotated[
+        Path | None, typer.Option("--contract", "-c", help="A contract file or a folder of them. Left out: contracts/.")
+    ] = None,
+    source: Annotated[
+        str | None, typer.Option(help="Check this table name, path or glob instead of the contract's source.")
+    ] = None,
+    strict: Annotated[bool, typer.Option("--strict", help="Fail on medium checks too.")] = False,
+    schema_only: Annotated[bool, typer.Option("--schema-only", help="Check columns and types only.")] = False,
+    samples: Annotated[
+        int, typer.Option(min=0, max=1000, metavar="N", help="Show N offending rows, without sensitive columns.")
+    ] = 0,
+    now: NowOption = None,
+    format_: FormatOption = None,
+    output: OutputOption = None,
+    verbose: Annotated[bool, typer.Option("--verbose", "-v", help="List every check, passed ones too.")] = False,
+) -> None:
+    """Check data against its contract."""
+    from contracts_pipeline.cli import terminal
+    from contracts_pipeline.tree import read_tree
+    from contracts_pipeline.validation import Options, observe
+
+    if path and contract:
+        raise typer.BadParameter("name the contract once: as an argument or with --contract")
+    where = contract or path or DEFAULT_FOLDER
+    tree = read_tree([where])
+    # A retired contract is checked only when it is asked for by name.
+    contracts = [found for found in tree.contracts if found.status != "retired" or not where.is_dir()]
+    if tree.problems:
+        complain("\n".join(map(str, tree.problems)))
+    if not contracts and tree.problems:
+        raise typer.Exit(Exit.INVALID)
+    if not contracts:
+        raise ContractError(f"{where}: every contract is retired, so nothing was checked")
+    if source is not None and len(contracts) > 1:
+        raise typer.BadParameter(f"--source needs one contract, and {where} holds {len(contracts)}")
+
+    options = Options(now=now, schema_only=schema_only, samples=samples)
+    reports = []
+    with progress() as show:
+        for number, found in enumerate(contracts, 1):
+            prefix = found.name if len(contracts) == 1 else f"{found.name} ({number} of {len(contracts)})"
+            told = replace(options, progress=lambda step, prefix=prefix: show(f"{prefix}: {step}"))  # type: ignore[misc]
+            reports.append(observe(found, told, source))
+
+    chosen = chosen_format(format_, output)
+    if output or chosen is not Format.TEXT:
+        emit(_rendered(reports, chosen, strict, as_list=where.is_dir()), output)
+    if output or chosen is Format.TEXT:
+        terminal.show(reports, strict=strict, everything=verbose)
+    raise typer.Exit(Exit.INVALID if tree.problems else exit_code(reports, strict=strict))
+
+
+def exit_code(reports: "Sequence[Report]", *, strict: bool) -> Exit:
+    from contracts_pipeline.report import violates
+
+    if any(violates(result, strict=strict) for report in reports for result in report.results):
+        return Exit.VIOLATED
+    return Exit.HOLDS if all(report.passed for report in reports) else Exit.COULD_NOT_CHECK
+
+
+def _rendered(reports: "Sequence[Report]", chosen: Format, strict: bool, as_list: bool) -> str:
+    from contracts_pipeline.cli import terminal
+    from contracts_pipeline.formats import junit, markdown
+
+    if chosen is Format.JSON:
+        return json.dumps([report.to_dict() for report in reports] if as_list else reports[0].to_dict(), indent=2)
+    renderers = {Format.TEXT: terminal.as_text, Format.JUNIT: junit.reports, Format.MARKDOWN: markdown.reports}
+    return renderers[chosen](reports, strict=strict)

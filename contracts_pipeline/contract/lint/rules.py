@@ -1,0 +1,45 @@
+"""Faults of the `rules` section."""
+
+from collections.abc import Iterator
+
+from contracts_pipeline.contract.lint.fault import Fault, band_faults
+from contracts_pipeline.contract.model import Contract, Rule
+from contracts_pipeline.contract.origin import KeyPath
+
+
+def rule_faults(contract: Contract) -> Iterator[Fault]:
+    seen = set()
+    for index, rule in enumerate(contract.rules):
+        at = ("rules", index)
+        if rule.identifier in seen:
+            message = f"two rules are named '{rule.name}', or differ only in characters other than A-Z and 0-9"
+            yield Fault((*at, "name"), message, ((*at, "name"),))
+        seen.add(rule.identifier)
+        yield from _shape_faults(at, rule)
+        yield from _sql_faults(at, rule, contract)
+
+
+def _shape_faults(at: KeyPath, rule: Rule) -> Iterator[Fault]:
+    if bool(rule.expression) == bool(rule.query):
+        message = f"rule {rule.name} needs either 'expression' or 'query'"
+        yield Fault(at, message, ((*at, "expression"), (*at, "query")))
+    elif rule.query:
+        yield from band_faults(at, f"rule {rule.name}", rule.min, rule.max)
+        if rule.where:
+            yield Fault((*at, "where"), f"rule {rule.name}: 'where' goes with an expression; put WHERE in the query")
+    else:
+        for key in ("min", "max"):
+            if getattr(rule, key) is not None:
+                yield Fault((*at, key), f"rule {rule.name}: '{key}' goes with a query, not with an expression")
+
+
+def _sql_faults(at: KeyPath, rule: Rule, contract: Contract) -> Iterator[Fault]:
+    # sqlglot is slow to import, and most contracts have no rule.
+    from contracts_pipeline.contract.rule_sql import RuleError, parse_condition, parse_query
+
+    for key, parse in (("expression", parse_condition), ("where", parse_condition), ("query", parse_query)):
+        if text := getattr(rule, key):
+            try:
+                parse(text, contract.types)
+            except RuleError as error:
+                yield Fault((*at, key), f"rule {rule.name}: {error}")

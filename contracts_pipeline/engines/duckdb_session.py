@@ -1,0 +1,115 @@
+"""A DuckDB connection that sees nothing but the streams that it is handed."""
+
+import re
+import tempfile
+import threading
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any
+
+import duckdb
+from sqlglot import exp
+
+from contracts_pipeline import words
+from contracts_pipeline.errors import SourceError
+from contracts_pipeline.sources.table import Table
+
+# DuckDB's own text quotes the values that it stumbled over, so only the kind of error is passed on.
+_CAUSES = {
+    duckdb.OutOfMemoryException: "it ran out of memory; raise engine.memory_limit in contracts.toml",
+    duckdb.ConversionException: "a value could not be converted to the type that is needed",
+    duckdb.OutOfRangeException: "a number or date left the range of its type",
+    duckdb.BinderException: "it does not fit the types of the table's columns",
+    duckdb.IOException: "temporary files could not be written; free some disk space, or set TMPDIR",
+}
+
+
+class QueryFailed(Exception):
+    """The cause holds no data value."""
+
+
+@dataclass(frozen=True)
+class _Rescanning:
+    """A scan is single-use, and DuckDB asks for one each time that a query names the table."""
+
+    table: Table
+    columns: Sequence[str]
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
+        return self.table.scan(self.columns).__arrow_c_stream__()
+
+
+class Session:
+    def __init__(self, zone: str, memory_limit: str) -> None:
+        self._spill = tempfile.TemporaryDirectory(prefix="contracts-")
+        self._attached: dict[str, _Rescanning] = {}
+        self._connection = duckdb.connect(
+            config={
+                "autoinstall_known_extensions": False,
+                "autoload_known_extensions": False,
+                "memory_limit": memory_limit,
+                "preserve_insertion_order": False,
+                "temp_directory": self._spill.name,
+            }
+        )
+        self._connection.execute(
+            f"SET TimeZone = {exp.Literal.string(zone).sql('duckdb')}; SET Calendar = 'gregorian';"
+            "SET enable_progress_bar = false; SET python_enable_replacements = false;"
+            "SET enable_external_access = false; SET lock_configuration = true"
+        )
+
+    def close(self) -> None:
+        self._connection.close()
+        self._spill.cleanup()
+
+    def attach(self, table: Table, columns: Sequence[str]) -> str:
+        """For the next query only."""
+        name = f"__source{len(self._attached)}"
+        self._attached[name] = _Rescanning(table, columns)
+        return name
+
+    def run(self, query: exp.Expr, time_limit: timedelta | None = None) -> list[tuple[Any, ...]]:
+        """Raises SourceError when the fault lies with a table, and QueryFailed when it lies with the query."""
+        attached, self._attached = self._attached, {}
+        timer = threading.Timer(time_limit.total_seconds(), self._connection.interrupt) if time_limit else None
+        try:
+            for name, stream in attached.items():
+                self._connection.register(name, stream)
+            if timer:
+                timer.start()
+            return self._connection.execute(query.sql("duckdb", copy=False)).fetchall()
+        except duckdb.InterruptException:
+            if time_limit is None:
+                raise KeyboardInterrupt from None
+            cause = f"it ran for more than {words.duration(time_limit)}; the limit is engine.rule_timeout"
+            raise QueryFailed(cause) from None
+        except SourceError:
+            raise
+        except Exception as error:  # a stream's own errors come through in their own classes
+            failure = QueryFailed(_CAUSES.get(type(error), f"the engine raised {type(error).__name__}"))
+        finally:
+            if timer:
+                timer.cancel()
+        for stream in attached.values():
+            _read_through(stream)
+        raise failure
+
+
+def _read_through(stream: _Rescanning) -> None:
+    import pyarrow as pa
+
+    try:
+        for _ in pa.RecordBatchReader.from_stream(stream):
+            pass
+    except SourceError:
+        raise
+    except Exception as error:
+        text = str(error)
+        # By its own name only: partition folders are named after data values.
+        file = re.search(r"/((?:part-|deletion_vector_)[\w.-]+\.(?:parquet|bin))", text)
+        if "changed while it was being checked" in text:
+            cause = "changed while it was being checked"
+        else:
+            cause = "is missing" if re.search(r"not found|no such file", text, re.I) else "is corrupt or unreadable"
+        raise SourceError(f"{stream.table.label}: {f'the file {file[1]}' if file else 'a data file'} {cause}") from None

@@ -1,0 +1,114 @@
+"""The embedded engine: which queries answer a set of measures, on DuckDB."""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from datetime import timedelta
+from decimal import Decimal
+from typing import Any
+
+from sqlglot import exp
+
+from contracts_pipeline.checks import measures as m
+from contracts_pipeline.checks.facts import Occasion
+from contracts_pipeline.contract.columns import ColumnPath
+from contracts_pipeline.contract.keys import ForeignKey, key_name
+from contracts_pipeline.contract.rule_sql import RuleError, RuleSql
+from contracts_pipeline.engines.duckdb_session import QueryFailed, Session
+from contracts_pipeline.engines.predicates import Predicates
+from contracts_pipeline.engines.queries import Parent, Queries
+from contracts_pipeline.engines.spark_meaning import for_duckdb
+from contracts_pipeline.errors import SourceError
+from contracts_pipeline.settings import Settings
+from contracts_pipeline.sources.table import Table
+
+_ROWS_PER_TIMEOUT = 10_000_000
+
+
+class EmbeddedEngine:
+    def __init__(
+        self,
+        table: Table,
+        occasion: Occasion,
+        parents: Mapping[ForeignKey, Parent | m.Unmeasured],
+        settings: Settings,
+        progress: Callable[[str], None],
+    ) -> None:
+        self._table = table
+        self._occasion = occasion
+        self._parents = parents
+        self._rule_timeout = settings.rule_timeout
+        self._progress = progress
+        self._session = Session(occasion.contract.sla.timezone, settings.memory_limit)
+        self._queries = Queries(table, Predicates(occasion, self._translate), self._session.attach)
+
+    def close(self) -> None:
+        self._session.close()
+
+    def measure(self, measures: Collection[m.Measure]) -> dict[m.Measure, Any]:
+        """A number, or Unmeasured, for each. Raises SourceError when the table itself cannot be read."""
+        shared = [measure for measure in measures if isinstance(measure, m.Count | m.Newest)]
+        self._progress("scanning rows")
+        numbers = self._scan(shared) if shared else {}
+        for measure in measures:
+            if not isinstance(measure, m.Count | m.Newest):
+                try:
+                    numbers[measure] = self._alone(measure)
+                except (QueryFailed, RuleError) as error:
+                    numbers[measure] = m.Unmeasured(str(error))
+        return numbers
+
+    def samples(self, measure: m.Measure, shown: Sequence[ColumnPath], most: int) -> list[dict[str, str | None]]:
+        parent = self._parents[measure.reference] if isinstance(measure, m.Orphans) else None
+        query = self._queries.samples(measure, shown, most, parent if isinstance(parent, Parent) else None)
+        try:
+            rows = self._session.run(query, self._time_limit([measure]))
+        except QueryFailed:
+            return []  # the verdict stands without them
+        return [dict(zip(map(str, shown), row, strict=True)) for row in rows]
+
+    def _scan(self, measures: Sequence[m.Count | m.Newest]) -> dict[m.Measure, Any]:
+        """One query for all. If it fails, its parts run apart, so that one bad rule costs one result."""
+        try:
+            (row,) = self._session.run(self._queries.shared_scan(measures), self._time_limit(measures))
+            return dict(zip(measures, row, strict=True))
+        except (QueryFailed, RuleError) as error:
+            if len(measures) == 1:
+                return {measures[0]: m.Unmeasured(str(error))}
+        plain = [measure for measure in measures if not m.runs_a_rule(measure)]
+        if len(plain) == len(measures):
+            parts = [plain[: len(plain) // 2], plain[len(plain) // 2 :]]
+        else:
+            parts = [plain, *([measure] for measure in measures if m.runs_a_rule(measure))]
+        return {measure: number for part in parts if part for measure, number in self._scan(part).items()}
+
+    def _alone(self, measure: m.Duplicates | m.Orphans | m.Query) -> Any:
+        if isinstance(measure, m.Duplicates):
+            self._progress(f"looking for duplicates of {key_name(measure.key)}")
+            return self._session.run(self._queries.duplicates(measure.key))[0][0]
+        if isinstance(measure, m.Orphans):
+            return self._orphans(measure.reference)
+        self._progress("running a query rule")
+        rows = self._session.run(self._queries.rule(measure), self._time_limit([measure]))
+        if len(rows) != 1 or len(rows[0]) != 1:
+            return m.Unmeasured(f"its query gave {'several values' if rows else 'no row'}, not one number")
+        number = rows[0][0]
+        return number if number is None or type(number) in (int, float, Decimal) else m.Unmeasured("it gave no number")
+
+    def _orphans(self, reference: ForeignKey) -> Any:
+        parent = self._parents[reference]
+        if isinstance(parent, m.Unmeasured):
+            return parent
+        self._progress(f"looking up {key_name(reference.columns)} in {reference.parent}")
+        try:
+            return self._session.run(self._queries.orphans(reference.columns, parent))[0][0]
+        except SourceError as error:
+            # A broken parent costs this check, not the child's whole report.
+            return m.Unmeasured(str(error))
+
+    def _translate(self, rule: RuleSql) -> exp.Expr:
+        found = self._occasion.layout.found
+        return for_duckdb(rule, {str(path.top): found[path.top].type for path in rule.columns}, self._occasion.now)
+
+    def _time_limit(self, measures: Sequence[m.Measure]) -> timedelta | None:
+        if not any(map(m.runs_a_rule, measures)):
+            return None
+        return self._rule_timeout * (1 + self._table.approximate_rows // _ROWS_PER_TIMEOUT)

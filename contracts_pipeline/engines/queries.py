@@ -1,0 +1,147 @@
+"""Measures as whole SQL queries."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+
+from sqlglot import exp
+
+from contracts_pipeline.checks import measures as m
+from contracts_pipeline.checks.facts import Layout
+from contracts_pipeline.contract.columns import ColumnPath
+from contracts_pipeline.contract.keys import Key
+from contracts_pipeline.contract.rule_sql import TABLE
+from contracts_pipeline.contract.types import DataType
+from contracts_pipeline.engines.literals import cast
+from contracts_pipeline.engines.predicates import (
+    Predicates,
+    all_of,
+    column,
+    flags_of,
+    is_null,
+    negated,
+    value_of,
+    when,
+    without_nan,
+)
+from contracts_pipeline.sources.table import Table
+
+
+@dataclass(frozen=True)
+class Parent:
+    """The table that a reference points to, and its key."""
+
+    table: Table
+    layout: Layout
+    key: Key
+
+
+def _named(value: exp.Expr, name: str) -> exp.Expr:
+    return exp.Alias(this=value, alias=exp.Identifier(this=name, quoted=True))
+
+
+def _select(values: Iterable[exp.Expr], source: exp.Select, alias: str = TABLE) -> exp.Select:
+    return exp.Select(expressions=list(values)).from_(source.subquery(alias, copy=False), copy=False)
+
+
+def _count(condition: exp.Expr | None = None) -> exp.Expr:
+    return exp.Count(this=when(condition, exp.Literal.number(1)) if condition else exp.Star())
+
+
+def _key_columns(key: Key, table: str | None = None) -> list[exp.Expr]:
+    return [column(f"__key{index}", table) for index in range(len(key))]
+
+
+@dataclass(frozen=True)
+class Queries:
+    """`attach` makes stored columns of a table readable, and gives the name to read them by."""
+
+    table: Table
+    predicates: Predicates
+    attach: Callable[[Table, Sequence[str]], str]
+
+    @property
+    def layout(self) -> Layout:
+        return self.predicates.occasion.layout
+
+    def shared_scan(self, measures: Sequence[m.Count | m.Newest]) -> exp.Select:
+        paths = {path for measure in measures for path in m.columns_of(measure)}
+        return _select(map(self._aggregate, measures), self._relation(self.table, self.layout, paths))
+
+    def duplicates(self, key: Key) -> exp.Select:
+        groups = _select([_named(_count(), "rows")], self._whole_keys(key)).group_by(*_key_columns(key), copy=False)
+        beyond_first = exp.Sum(this=exp.Sub(this=column("rows"), expression=exp.Literal.number(1)))
+        return _select([exp.Coalesce(this=beyond_first, expressions=[exp.Literal.number(0)])], groups, "groups")
+
+    def orphans(self, key: Key, parent: Parent) -> exp.Select:
+        return self._without_parent(_select([_count()], self._whole_keys(key), "child"), parent)
+
+    def rule(self, query: m.Query) -> exp.Select:
+        """Two rows at most, which is enough to tell that there is more than one."""
+        body = exp.Subquery(
+            this=self.predicates.translate(query.sql), alias=exp.TableAlias(this=exp.to_identifier("r"))
+        )
+        relation = self._relation(self.table, self.layout, query.sql.columns)
+        result = exp.Select(expressions=[exp.Star()]).from_(body, copy=False).limit(2, copy=False)
+        return result.with_(TABLE, relation, materialized=False, copy=False)
+
+    def samples(self, measure: m.Measure, shown: Sequence[ColumnPath], most: int, parent: Parent | None) -> exp.Select:
+        """The rows that a measure counts, as text."""
+        texts = [_named(cast(column(str(path)), DataType("string")), str(path)) for path in shown]
+        if isinstance(measure, m.Duplicates):
+            place = exp.Window(this=exp.RowNumber(), partition_by=_key_columns(measure.key))
+            rows = _select(texts, self._whole_keys(measure.key, shown))
+            rows.qualify(exp.GT(this=place, expression=exp.Literal.number(1)), copy=False)
+        elif isinstance(measure, m.Orphans) and parent:
+            keyed = self._whole_keys(measure.reference.columns, shown)
+            rows = self._without_parent(_select(texts, keyed, "child"), parent)
+        elif isinstance(measure, m.Count) and measure.where:
+            relation = self._relation(self.table, self.layout, {*shown, *m.columns_of(measure)})
+            rows = _select(texts, relation).where(self.predicates.condition(measure.where), copy=False)
+        else:
+            raise TypeError(f"a {type(measure).__name__} counts no failing rows")
+        return rows.limit(most, copy=False)
+
+    def _aggregate(self, measure: m.Count | m.Newest) -> exp.Expr:
+        if isinstance(measure, m.Count):
+            return _count(self.predicates.condition(measure.where) if measure.where else None)
+        stored = self.layout.found[measure.column].type
+        inside = self.predicates.condition(m.Inside(measure.column, measure.limits))
+        newest = exp.Max(this=when(inside, value_of(measure.column, self.layout)))
+        return exp.UnixMicros(this=cast(newest, stored if stored.kind == "timestamp" else DataType("timestamp_ntz")))
+
+    def _relation(self, table: Table, layout: Layout, paths: Iterable[ColumnPath]) -> exp.Select:
+        """Only the columns needed, under their declared names, with NaN as null."""
+        tops = sorted({path.top for path in paths}, key=str)
+        flags = flags_of(tops, layout)
+        names = [*(layout.found[top].name or "" for top in tops), *flags]
+        values = [
+            _named(without_nan(column(name), layout.found[top].type), str(top))
+            for top, name in zip(tops, names, strict=False)
+        ]
+        values += map(column, flags)
+        if table.derived.issuperset(names):
+            # Otherwise the rows would be counted from metadata, and a lost or corrupt file would pass.
+            spare = _cheapest_column(table)
+            names += [] if spare in names else [spare]
+            values.append(_named(column(spare), "__read"))
+        return exp.Select(expressions=values).from_(exp.table_(self.attach(table, names)), copy=False)
+
+    def _whole_keys(self, key: Key, shown: Sequence[ColumnPath] = (), of: Parent | None = None) -> exp.Select:
+        """The rows whose key has no missing part."""
+        table, layout = (of.table, of.layout) if of else (self.table, self.layout)
+        parts = [_named(value_of(path, layout), f"__key{index}") for index, path in enumerate(key)]
+        rows = _select([*parts, *(column(str(path)) for path in shown)], self._relation(table, layout, {*key, *shown}))
+        return rows.where(all_of([negated(is_null(value_of(path, layout))) for path in key]), copy=False)
+
+    def _without_parent(self, children: exp.Select, parent: Parent) -> exp.Select:
+        pairs = zip(_key_columns(parent.key, "child"), _key_columns(parent.key, "parent"), strict=True)
+        matches = all_of([exp.EQ(this=own, expression=theirs) for own, theirs in pairs])
+        parents = self._whole_keys(parent.key, of=parent).subquery("parent", copy=False)
+        return children.join(exp.Join(this=parents, kind="ANTI", on=matches), copy=False)
+
+
+def _cheapest_column(table: Table) -> str:
+    def cost(name: str) -> tuple[bool, bool]:
+        return name in table.derived, table.columns[name].family not in ("number", "date", "timestamp", "boolean")
+
+    return min(table.columns, key=cost)

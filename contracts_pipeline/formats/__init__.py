@@ -1,0 +1,1 @@
+"""Reports and problems as text for other programs. No I/O."""

@@ -1,0 +1,52 @@
+"""Markdown, for pull requests and Dagster's UI."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+from contracts_pipeline import words
+from contracts_pipeline.errors import Problem
+from contracts_pipeline.formats.summary import findings, headline, label, sample_columns, tally
+from contracts_pipeline.report import Report
+
+
+def escape(text: str) -> str:
+    """Text that stays text: no markup, HTML, mention or line break survives."""
+    # An underscore inside a word starts no emphasis, and column names are full of them.
+    return re.sub(r"([\\`*\[\]<>|~&$#!@]|(?<![^\W_])_|_(?![^\W_]))", r"\\\1", words.printable(" ".join(text.split())))
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    lines = [map(escape, header), ["---"] * len(header), *(map(escape, row) for row in rows)]
+    return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
+
+
+def reports(all_reports: Sequence[Report], *, strict: bool) -> str:
+    return "\n\n".join(_report(report, strict) for report in all_reports)
+
+
+def _report(report: Report, strict: bool) -> str:
+    parts = [f"## {escape(report.contract)} {escape(report.version)}: {headline(report, strict)}", tally(report)]
+    rows = [
+        (
+            label(first),
+            words.listing([r.id for r in (first, *others)], 3),
+            first.message,
+            "" if others else first.promised,
+        )
+        for first, *others in findings(report)
+    ]
+    if rows:
+        parts.append(table(("Outcome", "Check", "Found", "Promised"), rows))
+    for result in report.results:
+        if result.samples:
+            columns = sample_columns(result)
+            cells = (["null" if row[name] is None else str(row[name]) for name in columns] for row in result.samples)
+            parts += [f"Samples for {escape(result.id)}:", table(columns, cells)]
+    return "\n\n".join(parts)
+
+
+def problems(found: Sequence[Problem], files: Sequence[str]) -> str:
+    if not found:
+        return f"## Lint: {words.count(len(files), 'contract')}, no problems"
+    rows = ((f"{problem.file}:{problem.line}:{problem.column}", problem.message) for problem in found)
+    return f"## Lint: {words.count(len(found), 'problem')}\n\n{table(('Where', 'Problem'), rows)}"

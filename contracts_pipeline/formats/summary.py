@@ -1,0 +1,49 @@
+"""What every rendering of a report says in the same way."""
+
+from collections import Counter
+
+from contracts_pipeline import words
+from contracts_pipeline.report import Report, Result, violates, worst_first
+
+
+def headline(report: Report, strict: bool) -> str:
+    if any(violates(result, strict=strict) for result in report.results):
+        return "FAILED"
+    if not report.passed:
+        return "COULD NOT CHECK"
+    return "PASSED with warnings" if any(violates(result, strict=True) for result in report.results) else "PASSED"
+
+
+def label(result: Result) -> str:
+    if result.outcome == "failed":
+        return {"high": "FAIL", "medium": "WARN", "low": "NOTE"}[result.severity]
+    return {"error": "ERROR", "skipped": "SKIP", "passed": "PASS"}[result.outcome]
+
+
+def tally(report: Report) -> str:
+    counts = Counter(map(label, worst_first(report.results)))
+    names = {
+        "FAIL": "failed",
+        "ERROR": "could not be measured",
+        "WARN": "warned",
+        "NOTE": "failed at low severity",
+        "SKIP": "skipped",
+        "PASS": "passed",
+    }
+    rows = "" if report.rows is None else f" on {words.count(report.rows, 'row')}"
+    outcomes = ", ".join(f"{amount:,} {names[key]}" for key, amount in counts.items())
+    return f"{words.count(len(report.results), 'check')}{rows}: {outcomes}"
+
+
+def findings(report: Report) -> list[list[Result]]:
+    """All but the passes, worst first. Checks that were skipped or broke for one reason stand together."""
+    groups: dict[tuple[str, str], list[Result]] = {}
+    for result in worst_first(report.results):
+        if result.outcome != "passed":
+            key = (result.outcome, result.id if result.outcome == "failed" else result.message)
+            groups.setdefault(key, []).append(result)
+    return list(groups.values())
+
+
+def sample_columns(result: Result) -> list[str]:
+    return list(result.samples[0]) if result.samples else []

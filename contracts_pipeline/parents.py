@@ -1,0 +1,82 @@
+"""Opening the tables that a contract's references point to."""
+
+from collections.abc import Mapping
+from contextlib import ExitStack, closing
+from dataclasses import replace
+
+from contracts_pipeline.checks.facts import Layout
+from contracts_pipeline.checks.measures import Unmeasured
+from contracts_pipeline.contract.columns import Column
+from contracts_pipeline.contract.keys import ForeignKey, foreign_keys
+from contracts_pipeline.contract.model import Contract
+from contracts_pipeline.contract.sla import Sla
+from contracts_pipeline.contract.types import INTEGER_BITS, DataType
+from contracts_pipeline.engines.queries import Parent
+from contracts_pipeline.errors import ContractError, SourceError
+from contracts_pipeline.settings import Settings
+from contracts_pipeline.sources.locate import open_table
+from contracts_pipeline.sources.table import Table
+from contracts_pipeline.tree import find_parent
+
+
+class Parents:
+    """Opens each parent once. `stack` closes them."""
+
+    def __init__(
+        self, child: Contract, table: Table, given: Mapping[str, object], settings: Settings, stack: ExitStack
+    ) -> None:
+        self._child = child
+        self._given = given
+        self._settings = settings
+        self._stack = stack
+        self._open = {} if child.name in given else {child.name: (child, table)}
+
+    def of(self, reference: ForeignKey) -> Parent | Unmeasured:
+        """Whatever is wrong with a parent costs the checks that refer to it, and no others."""
+        try:
+            if reference.parent not in self._open:
+                self._open[reference.parent] = self._opened(reference.parent)
+            return self._keyed(reference, *self._open[reference.parent])
+        except ContractError as error:
+            return Unmeasured(str(error))
+
+    def _opened(self, name: str) -> tuple[Contract, Table]:
+        data = self._given.get(name)
+        try:
+            contract, partial = find_parent(self._child, name), False
+        except ContractError:
+            if data is None:
+                raise
+            contract, partial = self._implied(name), True
+        table = open_table(contract, data, self._settings, partial=partial)
+        return contract, self._stack.enter_context(closing(table))
+
+    def _implied(self, name: str) -> Contract:
+        """For a parent given only as data: the columns referred to, with the types of the child's."""
+        columns = {
+            theirs: Column(name=theirs, type=_widest(self._child.columns[own].type))
+            for reference in foreign_keys(self._child)
+            if reference.parent == name
+            for own, theirs in zip(reference.columns, reference.parent_columns, strict=True)
+        }
+        child = self._child
+        sla = Sla(timezone=child.sla.timezone)
+        return Contract(name=name, version="0.0.0", producer=child.producer, schema=tuple(columns.values()), sla=sla)
+
+    def _keyed(self, reference: ForeignKey, contract: Contract, table: Table) -> Parent:
+        layout = Layout().match(contract, table.columns, table.absent)
+        key = []
+        for own, name in zip(reference.columns, reference.parent_columns, strict=True):
+            path = contract.find(name)
+            if path is None or path.in_array or path not in layout.found:
+                raise SourceError(f"{reference.parent} has no column '{name}'")
+            # The parent's own type check is its business; here the two sides only have to be comparable.
+            stored, declared = layout.found[path].type, self._child.columns[own].type
+            if stored.kind != "null" and stored.family != declared.family:
+                raise SourceError(f"{own} is {declared}, but {reference.parent}.{name} is stored as {stored.kind}")
+            key.append(path)
+        return Parent(table, layout, tuple(key))
+
+
+def _widest(declared: DataType) -> DataType:
+    return DataType("bigint") if declared.kind in INTEGER_BITS else replace(declared, length=None)

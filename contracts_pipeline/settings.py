@@ -1,0 +1,90 @@
+"""What differs between environments: `contracts.toml` and the CONTRACTS_* variables."""
+
+import os
+import re
+import tomllib
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from datetime import timedelta
+from pathlib import Path
+from typing import Any
+
+from contracts_pipeline.contract.scalars import read_duration, read_label
+from contracts_pipeline.contract.source import is_uri
+from contracts_pipeline.errors import ContractError
+from contracts_pipeline.words import did_you_mean
+
+FILE_NAME = "contracts.toml"
+
+
+class InvalidSettings(ContractError):
+    pass
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    lake: str = "lake"
+    catalogs: Mapping[str, str] = field(default_factory=dict)
+    storage_options: Mapping[str, str] = field(default_factory=dict, repr=False)
+    memory_limit: str = "640MB"
+    rule_timeout: timedelta = timedelta(seconds=60)
+
+
+def load_settings(start: Path | None = None) -> Settings:
+    """From CONTRACTS_CONFIG, else the nearest contracts.toml at or above `start`, the working folder by default."""
+    folder = (start or Path.cwd()).absolute()
+    named = os.environ.get("CONTRACTS_CONFIG")
+    nearby = (above / FILE_NAME for above in (folder, *folder.parents))
+    file = Path(named) if named else next((path for path in nearby if path.is_file()), None)
+    values = _read(file) if file else {}
+    if lake := os.environ.get("CONTRACTS_LAKE"):
+        values["lake"] = _anchored(lake, Path.cwd())
+    else:
+        values["lake"] = _anchored(values.get("lake", Settings.lake), file.absolute().parent if file else Path.cwd())
+    return Settings(**values)
+
+
+def _anchored(location: str, folder: Path) -> str:
+    return location if is_uri(location) else str(folder / Path(location).expanduser())
+
+
+def _read_catalogs(raw: object) -> dict[str, str]:
+    if not isinstance(raw, dict) or not all(isinstance(to, str) and re.fullmatch(r"[\w-]+", to) for to in raw.values()):
+        raise ValueError('expected a table of catalog names, such as main = "dev"')
+    return raw
+
+
+def _read_size(raw: object) -> str:
+    if not re.fullmatch(r"[1-9]\d*(\.\d+)? ?[MGT]i?B", str(raw), re.IGNORECASE):
+        raise ValueError('expected a size such as "640MB" or "4GB"')
+    return str(raw)
+
+
+_READERS: dict[str, Callable[[object], object]] = {
+    "lake": read_label,
+    "catalogs": _read_catalogs,
+    "engine.memory_limit": _read_size,
+    "engine.rule_timeout": read_duration,
+}
+
+
+def _read(file: Path) -> dict[str, Any]:
+    try:
+        written = tomllib.loads(file.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise InvalidSettings(f"{file}: cannot be read: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise InvalidSettings(f"{file}: not UTF-8 text") from None
+    except tomllib.TOMLDecodeError as error:
+        raise InvalidSettings(f"{file}: not valid TOML: {error}") from None
+    if isinstance(written.get("engine"), dict):
+        written |= {f"engine.{key}": value for key, value in written.pop("engine").items()}
+    values = {}
+    for key, raw in written.items():
+        if key not in _READERS:
+            raise InvalidSettings(f"{file}: unknown setting '{key}'{did_you_mean(key, _READERS)}")
+        try:
+            values[key.removeprefix("engine.")] = _READERS[key](raw)
+        except ValueError as error:
+            raise InvalidSettings(f"{file}: {key}: {error}") from None
+    return values

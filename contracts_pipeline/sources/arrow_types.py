@@ -1,0 +1,58 @@
+"""Between Arrow's types and ours."""
+
+import pyarrow as pa
+
+from contracts_pipeline.contract.types import INTEGER_BITS, DataType
+
+_INTEGERS = {bits: kind for kind, bits in INTEGER_BITS.items()}
+_PLAIN = {
+    **dict.fromkeys(("string", "large_string", "string_view"), "string"),
+    **dict.fromkeys(("binary", "large_binary", "binary_view", "fixed_size_binary"), "binary"),
+    **dict.fromkeys(("halffloat", "float"), "float"),
+    **dict.fromkeys(("date32", "date64"), "date"),
+    **dict.fromkeys(("time32", "time64"), "time"),
+    "bool": "boolean",
+}
+
+
+def from_arrow(stored: pa.DataType) -> DataType:
+    types = pa.types
+    if isinstance(stored, pa.BaseExtensionType):
+        return DataType("string" if stored.extension_name == "arrow.json" else stored.extension_name)
+    if types.is_dictionary(stored) or types.is_run_end_encoded(stored):
+        return from_arrow(stored.value_type)
+    if types.is_integer(stored):
+        # An unsigned integer fits only the next wider signed one.
+        bits = stored.bit_width * (2 if types.is_unsigned_integer(stored) else 1)
+        return DataType(_INTEGERS[bits]) if bits in _INTEGERS else DataType("decimal", precision=20, scale=0)
+    if types.is_decimal(stored):
+        return DataType("decimal", precision=stored.precision, scale=stored.scale)
+    if types.is_timestamp(stored):
+        return DataType("timestamp" if stored.tz else "timestamp_ntz")
+    if types.is_struct(stored):
+        return DataType("struct", fields=tuple((field.name, from_arrow(field.type)) for field in stored))
+    if types.is_map(stored):
+        return DataType("map", key=from_arrow(stored.key_type), element=from_arrow(stored.item_type))
+    if hasattr(stored, "value_field"):
+        return DataType("array", element=from_arrow(stored.value_type))
+    name = str(stored).partition("[")[0]
+    return DataType(_PLAIN.get(name, name))
+
+
+def readable(stored: pa.DataType) -> pa.DataType:
+    """The nearest type that DuckDB can read, for the few that it cannot."""
+    if pa.types.is_float16(stored):
+        return pa.float32()
+    if pa.types.is_decimal256(stored) and stored.precision <= 38:
+        return pa.decimal128(stored.precision, stored.scale)
+    return stored
+
+
+def to_arrow(declared: DataType) -> pa.DataType | None:
+    """For the scalar types that name one Arrow type."""
+    if declared.kind in INTEGER_BITS:
+        return pa.type_for_alias(f"int{INTEGER_BITS[declared.kind]}")
+    if declared.precision is not None:
+        return pa.decimal128(declared.precision, declared.scale)
+    alias = {"float": "float32", "double": "float64", "date": "date32", "boolean": "bool"}.get(declared.kind)
+    return pa.type_for_alias(alias) if alias else None

@@ -1,0 +1,59 @@
+"""A Delta table, pinned to the version at which it was opened."""
+
+import json
+import re
+from collections.abc import Iterator, Mapping, Sequence
+
+from deltalake import DeltaTable
+from deltalake.exceptions import DeltaProtocolError, TableNotFoundError
+
+from contracts_pipeline.checks.facts import Arrival
+from contracts_pipeline.errors import SourceError
+from contracts_pipeline.sources.delta_log import arrivals_in_log
+from contracts_pipeline.sources.spark_schema import from_spark_json
+from contracts_pipeline.sources.table import ArrowStream, Table
+
+
+def load_delta(location: str, label: str, options: Mapping[str, str], *, with_files: bool = True) -> DeltaTable:
+    try:
+        return DeltaTable(location, storage_options=dict(options) or None, without_files=not with_files)
+    except Exception as error:  # deltalake raises a dozen kinds, plain Exception among them
+        raise SourceError(f"{label}: {_cause(error)}") from None
+
+
+def _cause(error: Exception) -> str:
+    """deltalake's own text can quote a log entry, and with it statistics and partition values."""
+    text = str(error).lower()
+    if isinstance(error, TableNotFoundError):
+        return "no Delta table is there"
+    if isinstance(error, DeltaProtocolError) or "unsupported" in text:
+        return "the Delta table uses a feature that deltalake cannot read"
+    if re.search(r"permission denied|forbidden|unauthorized|credential", text):
+        return "access to the Delta table was refused; check the permissions and credentials"
+    if re.search(r"error sending request|timed out|connect", text):
+        return "the storage could not be reached"
+    return "the Delta log is corrupt or incomplete"
+
+
+class DeltaSource(Table):
+    def __init__(self, location: str, label: str, options: Mapping[str, str]) -> None:
+        self.label = label
+        self._options = options
+        self._table = load_delta(location, label, options)
+        self.version = self._table.version()
+        try:
+            self.columns = dict(from_spark_json(json.loads(self._table.schema().to_json())).fields or ())
+            self.derived = frozenset(self._table.metadata().partition_columns)
+        except Exception as error:
+            raise SourceError(f"{label}: {_cause(error)}") from None
+
+    @property
+    def approximate_rows(self) -> int:  # type: ignore[override]
+        return self._table.count()
+
+    def scan(self, columns: Sequence[str]) -> ArrowStream:
+        # Never the bare files: they still hold deleted rows, and physical column names.
+        return self._table.scan(columns=list(columns))
+
+    def arrivals(self) -> Iterator[Arrival]:
+        return arrivals_in_log(self._table, self.label, self._options)

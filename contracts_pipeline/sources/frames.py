@@ -1,0 +1,58 @@
+"""Frames in memory: pandas, Polars, and anything else that speaks Arrow."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import pyarrow as pa
+
+from contracts_pipeline.contract.model import Contract
+from contracts_pipeline.contract.types import DataType
+from contracts_pipeline.errors import SourceError
+from contracts_pipeline.sources.arrow_types import from_arrow, readable
+from contracts_pipeline.sources.table import ArrowStream, Table, refuse_repeated_names
+
+LABEL = "the frame"
+
+
+class FrameSource(Table):
+    def __init__(self, frame: Any, contract: Contract) -> None:
+        self.label = LABEL
+        mixed: set[str] = set()
+        if _library(frame) == "pandas" and hasattr(frame, "columns"):
+            from contracts_pipeline.sources.pandas_frames import pandas_to_arrow
+
+            table, mixed = pandas_to_arrow(frame, contract)
+        else:
+            table = _evaluated(frame)
+        refuse_repeated_names(table.column_names, LABEL)
+        for index, field in enumerate(table.schema):
+            if readable(field.type) != field.type:
+                table = table.set_column(index, field.name, table.column(index).cast(readable(field.type)))
+        self.arrow = table
+        self.approximate_rows = table.num_rows
+        self.columns = {f.name: DataType("mixed") if f.name in mixed else from_arrow(f.type) for f in table.schema}
+
+    def scan(self, columns: Sequence[str]) -> ArrowStream:
+        stream: ArrowStream = self.arrow.select(list(columns)).to_reader(max_chunksize=122_880)
+        return stream
+
+    def arrivals(self) -> None:
+        return None
+
+
+def _library(frame: object) -> str | None:
+    """By class, so that recognising a frame imports nothing."""
+    roots = {cls.__module__.partition(".")[0] for cls in type(frame).__mro__}
+    return next((name for name in ("pandas", "polars") if name in roots), None)
+
+
+def _evaluated(frame: Any) -> pa.Table:
+    """A lazy frame or a stream is read once, so that every check sees the same rows."""
+    is_lazy = _library(frame) == "polars" and hasattr(frame, "collect")
+    if not is_lazy and not hasattr(frame, "__arrow_c_stream__"):
+        kinds = "a table name, a path, or a pandas, Polars or Arrow frame"
+        raise SourceError(f"data must be {kinds}, not a {type(frame).__name__}")
+    try:
+        return frame if isinstance(frame, pa.Table) else pa.table(frame.collect() if is_lazy else frame)
+    except Exception as error:  # whatever the user's own plan raises, and its text may quote values
+        raise SourceError(f"{LABEL} could not be evaluated: it raised {type(error).__name__}") from None

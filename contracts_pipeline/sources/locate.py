@@ -1,0 +1,112 @@
+"""From what the user named to an open Table."""
+
+import hashlib
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import unquote, urlsplit
+
+from contracts_pipeline.contract.model import Contract
+from contracts_pipeline.contract.source import format_of, is_path, is_uri, table_name
+from contracts_pipeline.errors import SourceError
+from contracts_pipeline.settings import Settings
+from contracts_pipeline.sources.files import DataFile, find_files
+from contracts_pipeline.sources.table import Table
+
+
+@dataclass(frozen=True)
+class Place:
+    location: str
+    label: str
+    is_delta: bool
+
+
+def open_table(contract: Contract, data: object, settings: Settings, *, partial: bool = False) -> Table:
+    """`partial` says that the contract lists only some of the table's columns. The caller closes the table."""
+    # Each reader is imported when needed: together they would double the command line's start-up.
+    if data is not None and not isinstance(data, str | os.PathLike):
+        from contracts_pipeline.sources.frames import FrameSource
+
+        return FrameSource(data, contract)
+    place = locate(contract, data, settings)
+    if place.is_delta:
+        from contracts_pipeline.sources.delta import DeltaSource
+
+        return DeltaSource(place.location, place.label, settings.storage_options)
+    files = find_files(place.location, place.label)
+    kinds = {_is_parquet(file) for file in files}
+    if len(kinds) > 1:
+        raise SourceError(f"{place.label}: holds Parquet files beside others; name one kind with a glob")
+    if kinds == {True}:
+        from contracts_pipeline.sources.parquet import ParquetSource
+
+        return ParquetSource(files, contract, place.location, place.label)
+    from contracts_pipeline.sources.text import open_text
+
+    return open_text(files, contract, place.label, partial=partial)
+
+
+def locate(contract: Contract, data: str | os.PathLike[str] | None, settings: Settings) -> Place:
+    """A contract's own path is relative to its file, and a caller's to the working folder."""
+    source = contract.source if data is None else os.fspath(data)
+    if not source:
+        raise SourceError(f"{contract.name}: there is no data to check; add a 'source' to the contract, or name one")
+    if source.startswith("file://"):
+        return _local(Path(unquote(urlsplit(source).path)), source)
+    if is_uri(source):
+        if format_of(source):
+            raise SourceError(f"{_without_secrets(source)}: only Delta tables can be read from a URI")
+        return Place(source, _without_secrets(source), is_delta=True)
+    if data is None and is_path(source):
+        folder = contract.origin.path.parent if contract.origin.path else Path()
+        return _local(folder / Path(source).expanduser(), source)
+    if isinstance(data, os.PathLike) or is_path(source):
+        return _local(Path(source).expanduser(), source)
+    try:
+        catalog, schema, table = table_name(source)
+    except ValueError as error:
+        if Path(source).exists():
+            return _local(Path(source), source)
+        raise SourceError(str(error)) from None
+    location = f"{settings.lake.rstrip('/')}/{settings.catalogs.get(catalog, catalog)}/{schema}/{table}"
+    if not is_uri(location) and not _has_delta_log(Path(location)):
+        raise SourceError(f"{source}: no Delta table is at {location}; the lake is set by CONTRACTS_LAKE")
+    return Place(location, source, is_delta=True)
+
+
+def fingerprint(contract: Contract, settings: Settings) -> str:
+    """Changes with each commit or file, and reads no rows."""
+    try:
+        place = locate(contract, None, settings)
+        if place.is_delta:
+            from contracts_pipeline.sources.delta import load_delta
+
+            table = load_delta(place.location, place.label, settings.storage_options, with_files=False)
+            return f"{table.metadata().id}@{table.version()}"
+        files = [(str(file.path), file.size, file.modified.timestamp()) for file in find_files(place.location)]
+    except SourceError:
+        return "unreadable"
+    return hashlib.sha256(repr(files).encode()).hexdigest()[:24]
+
+
+def _local(path: Path, label: str) -> Place:
+    return Place(str(path.absolute()), label, _has_delta_log(path))
+
+
+def _has_delta_log(path: Path) -> bool:
+    return os.path.isdir(path / "_delta_log")  # noqa: PTH112 - Path.is_dir raises where access is denied
+
+
+def _is_parquet(file: DataFile) -> bool:
+    if kind := format_of(file.path.name):
+        return kind == "parquet"
+    try:
+        with file.path.open("rb") as content:
+            return content.read(4) == b"PAR1"
+    except OSError:
+        return False
+
+
+def _without_secrets(uri: str) -> str:
+    return re.sub(r"://[^/@]*:[^@]*@", "://", uri.partition("?")[0])

@@ -1,0 +1,167 @@
+"""A folder of contracts: finding its files, and the references between them."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from contracts_pipeline.contract import yaml_document
+from contracts_pipeline.contract.keys import ForeignKey, foreign_keys
+from contracts_pipeline.contract.lint.columns import written_columns
+from contracts_pipeline.contract.model import Contract
+from contracts_pipeline.contract.origin import KeyPath
+from contracts_pipeline.errors import ContractError, InvalidContract, Problem
+from contracts_pipeline.loading import load_file
+from contracts_pipeline.words import did_you_mean
+
+_STATUS_FOLDERS = ("active", "drafts", "draft", "deprecated", "retired")
+_NO_CONTRACTS_IN = ("_delta_log", "__pycache__", "node_modules", "site-packages")
+_NOT_CONTRACTS = ("defs.yaml", "defs.yml", "workspace.yaml", "dagster.yaml")
+_PRECEDENCE = ("active", "deprecated", "draft", "retired")
+
+
+@dataclass(frozen=True)
+class BrokenFile:
+    """A file that is no usable contract, and what could still be made out of it."""
+
+    path: Path
+    problems: tuple[Problem, ...]
+    name: str | None = None
+    source: str | None = None
+    status: str | None = None
+
+
+@dataclass
+class Tree:
+    contracts: list[Contract] = field(default_factory=list)
+    broken: list[BrokenFile] = field(default_factory=list)
+
+    @property
+    def problems(self) -> list[Problem]:
+        return [problem for file in self.broken for problem in file.problems]
+
+
+def load_all(path: str | os.PathLike[str]) -> list[Contract]:
+    """Reads every contract in a folder, at any depth. Raises InvalidContract for any fault, or if there is none."""
+    tree = read_tree([Path(path)])
+    if tree.problems:
+        raise InvalidContract(tree.problems)
+    return tree.contracts
+
+
+def read_tree(paths: Iterable[Path]) -> Tree:
+    """Loads what it can. Of contracts with one name, the one in force is kept and the others count as broken."""
+    tree = Tree()
+    files: dict[Path, tuple[Path, Path | None]] = {}
+    for path in paths:
+        found = list(contract_files(path))
+        if not found:
+            tree.broken.append(BrokenFile(path, (Problem(str(path), 1, 1, "no contract (*.yaml, *.yml) is here"),)))
+        for file in found:
+            files.setdefault(file.resolve(), (file, path.absolute() if path.is_dir() else None))
+    loaded = []
+    for file, folder in files.values():
+        try:
+            loaded.append(load_file(file, folder))
+        except InvalidContract as error:
+            tree.broken.append(BrokenFile(file, error.problems, **_top_level_text(file)))
+    by_name: dict[str, Contract] = {}
+    for contract in sorted(loaded, key=lambda contract: _PRECEDENCE.index(contract.status)):
+        first = by_name.setdefault(contract.name, contract)
+        if first is not contract:
+            problem = contract.origin.problem(("name",), f"the name '{contract.name}' is taken by {first.origin.label}")
+            path = Path(contract.origin.label)
+            tree.broken.append(BrokenFile(path, (problem,), contract.name, contract.source, contract.status))
+    tree.contracts = [contract for contract in loaded if by_name[contract.name] is contract]
+    return tree
+
+
+def contract_files(path: Path) -> Iterator[Path]:
+    if not path.is_dir():
+        yield path
+        return
+    visited = set()
+    unreadable: list[OSError] = []
+    for folder, folders, names in os.walk(path, followlinks=True, onerror=unreadable.append):
+        visited.add(Path(folder).resolve())
+        entered = (name for name in folders if not name.startswith(".") and name not in _NO_CONTRACTS_IN)
+        folders[:] = sorted(name for name in entered if Path(folder, name).resolve() not in visited)
+        for name in sorted(names):
+            if name.lower().endswith((".yaml", ".yml")) and not name.startswith(".") and name not in _NOT_CONTRACTS:
+                yield Path(folder, name)
+    # Loading these fails with the cause, so that the contracts inside are not passed over in silence.
+    yield from (Path(error.filename) for error in unreadable)
+
+
+def _top_level_text(file: Path) -> dict[str, str]:
+    """By line, since the file may not be YAML at all."""
+    try:
+        text = yaml_document.read_text(file, str(file))
+    except InvalidContract:
+        return {}
+    lines = re.findall(r"""^(name|source|status): +["']?([^"'#\n]*[^"'#\s])""", text, re.MULTILINE)
+    return dict(reversed(lines))
+
+
+def root_of(contract: Contract) -> Path | None:
+    """The tree that a contract belongs to: the nearest folder called `contracts`, else the one it was loaded from."""
+    if contract.origin.path is None:
+        return None
+    folder = contract.origin.tree or contract.origin.path.parent
+    for above in (folder, *folder.parents):
+        if above.name == "contracts":
+            return above
+        if (above / ".git").exists():
+            break
+    return folder.parent if folder.name in _STATUS_FOLDERS else folder
+
+
+def find_parent(child: Contract, name: str) -> Contract:
+    """Raises ContractError with the cause."""
+    if name == child.name:
+        return child
+    root = root_of(child)
+    # Parsing a whole tree for each reference would make a monitor's work grow with the square of its contracts.
+    tree = read_tree(file for file in contract_files(root) if _may_be_named(file, name)) if root else Tree()
+    found = [contract for contract in tree.contracts if contract.name == name]
+    if found:
+        return found[0]
+    if problems := [problem for file in tree.broken if file.name == name for problem in file.problems]:
+        raise ContractError(f"the contract '{name}' is invalid: {problems[0]}")
+    raise ContractError(f"no contract is named '{name}'{f' in {root}' if root else ''}")
+
+
+def _may_be_named(file: Path, name: str) -> bool:
+    try:
+        return name in yaml_document.read_text(file, str(file))
+    except InvalidContract:
+        return False
+
+
+def reference_problems(contract: Contract, known: Mapping[str, Contract]) -> Iterator[Problem]:
+    """References that lead nowhere. `known` saves a search for contracts that are already loaded."""
+    for reference in foreign_keys(contract):
+        at = _written_at(contract, reference)
+        try:
+            parent = known.get(reference.parent) or find_parent(contract, reference.parent)
+        except ContractError as error:
+            yield contract.origin.problem(
+                at, f"{error}{did_you_mean(reference.parent, known.keys() - {contract.name})}"
+            )
+            continue
+        for path, name in zip(reference.columns, reference.parent_columns, strict=True):
+            own, theirs = contract.columns[path].type, parent.find(name)
+            if theirs is None or theirs.in_array:
+                message = f"{parent.name} has no column '{name}'{did_you_mean(name, parent.paths)}"
+                yield contract.origin.problem(at, message)
+            elif (other := parent.columns[theirs].type).family != own.family:
+                yield contract.origin.problem(at, f"{path} is {own} but {parent.name}.{name} is {other}")
+
+
+def _written_at(contract: Contract, reference: ForeignKey) -> KeyPath:
+    for at, path, column in written_columns(contract):
+        if column.references and (path,) == reference.columns:
+            return (*at, "references")
+    listed = [tuple(map(contract.find, written.columns)) for written in contract.references]
+    return ("references", listed.index(reference.columns))

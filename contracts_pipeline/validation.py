@@ -1,0 +1,183 @@
+"""Describe, plan, run, judge: the one way from a contract and its data to a report."""
+
+import os
+from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import ExitStack, closing
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from typing import Any
+from zoneinfo import ZoneInfo
+
+from contracts_pipeline.checks.base import Check, RowCheck, Verdict
+from contracts_pipeline.checks.compiler import compile_checks
+from contracts_pipeline.checks.facts import Layout, Occasion
+from contracts_pipeline.checks.measures import ALL_ROWS, Measure, Orphans, Unmeasured, columns_of
+from contracts_pipeline.checks.schema import TypeFits
+from contracts_pipeline.checks.shares import ShareCheck
+from contracts_pipeline.contract.keys import foreign_keys, primary_key
+from contracts_pipeline.contract.model import Contract
+from contracts_pipeline.engines.embedded import EmbeddedEngine
+from contracts_pipeline.errors import ContractError, SourceError
+from contracts_pipeline.loading import load
+from contracts_pipeline.parents import Parents
+from contracts_pipeline.report import Report, Result
+from contracts_pipeline.settings import Settings, load_settings
+from contracts_pipeline.sources.locate import open_table
+from contracts_pipeline.words import did_you_mean
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    settings: Settings = field(default_factory=load_settings)
+    now: datetime | None = None
+    references: Mapping[str, object] = field(default_factory=dict)
+    only: Collection[str] | None = None  # check ids; the others are left out of the report
+    schema_only: bool = False
+    samples: int = 0
+    progress: Callable[[str], None] = lambda step: None
+
+
+def validate(
+    contract: Contract | str | os.PathLike[str],
+    data: object = None,
+    *,
+    now: datetime | None = None,
+    references: Mapping[str, object] | None = None,
+) -> Report:
+    """Runs every check of a contract.
+
+    `data` is a table name, a path, or a pandas, Polars or Arrow frame; left out, it is the contract's `source`.
+    `references` gives the data of other contracts, by name. Raises SourceError when the data cannot be read.
+    """
+    contract = contract if isinstance(contract, Contract) else load(contract)
+    return run_checks(contract, Options(now=now, references=references or {}), data)
+
+
+def observe(contract: Contract, options: Options, data: object = None) -> Report:
+    """As `run_checks`, but data that cannot be read gives an `error` for every check."""
+    try:
+        return run_checks(contract, options, data)
+    except SourceError as error:
+        results = tuple(_result(check, Verdict("error", str(error))) for check in _selected(contract, options))
+        return Report(
+            contract=contract.name,
+            version=contract.version,
+            source=None,
+            checked_at=_now(contract, options),
+            results=results,
+        )
+
+
+def run_checks(contract: Contract, options: Options, data: object = None) -> Report:
+    _refuse_near_misses(contract, options.references)
+    checks = _selected(contract, options)
+    with ExitStack() as stack:
+        options.progress("opening the data")
+        table = stack.enter_context(closing(open_table(contract, data, options.settings)))
+        if not table.columns:
+            raise SourceError(f"{table.label}: it has no columns")
+        layout = Layout(unparsed=table.unparsed, hints=table.hints, names_may_be_data=table.names_may_be_data)
+        layout.match(contract, table.columns, table.absent)
+        # The clock is read after the table is pinned, so that nothing in it lies in the future.
+        occasion = Occasion(contract, layout, _now(contract, options), table.arrivals)
+
+        skipped = {check.id: reason for check in checks if (reason := _reason_to_skip(check, layout, options))}
+        plan = {check.id: check.measures(occasion) for check in checks if check.id not in skipped}
+        wanted = dict.fromkeys(measure for measures in plan.values() for measure in measures)
+        if wanted or not options.schema_only:
+            wanted[ALL_ROWS] = None
+
+        finder = Parents(contract, table, options.references, options.settings, stack)
+        parents = {
+            measure.reference: finder.of(measure.reference) for measure in wanted if isinstance(measure, Orphans)
+        }
+        engine = EmbeddedEngine(table, occasion, parents, options.settings, options.progress)
+        numbers = stack.enter_context(closing(engine)).measure(wanted)
+        rows = numbers.get(ALL_ROWS)
+        if isinstance(rows, Unmeasured):
+            raise SourceError(f"{table.label}: its rows could not be counted: {rows.cause}")
+
+        results = []
+        for check in checks:
+            if check.id in skipped:
+                results.append(_result(check, Verdict("skipped", skipped[check.id])))
+                continue
+            verdict = _judged(check, [numbers[measure] for measure in plan[check.id]], rows or 0, occasion)
+            sampled = options.samples and verdict.outcome == "failed" and verdict.failed_rows
+            samples = _samples(check, plan[check.id][0], engine, occasion, options) if sampled else None
+            results.append(_result(check, verdict, samples))
+    return Report(
+        contract=contract.name,
+        version=contract.version,
+        source=table.label,
+        table_version=table.version,
+        checked_at=occasion.now,
+        rows=rows,
+        results=tuple(results),
+    )
+
+
+def _selected(contract: Contract, options: Options) -> list[Check]:
+    return [check for check in compile_checks(contract) if options.only is None or check.id in options.only]
+
+
+def _now(contract: Contract, options: Options) -> datetime:
+    now = options.now or datetime.now(UTC)
+    if not isinstance(now, datetime) or not 1000 <= now.year <= 9000:
+        raise ContractError("now must be a datetime between the years 1000 and 9000")
+    return now.replace(tzinfo=now.tzinfo or ZoneInfo(contract.sla.timezone)).astimezone(UTC)
+
+
+def _refuse_near_misses(contract: Contract, given: Mapping[str, object]) -> None:
+    """One mapping may serve many contracts, but a misspelt name would have other data checked than was meant."""
+    wanted = {reference.parent for reference in foreign_keys(contract)}
+    for name in given.keys() - wanted:
+        if hint := did_you_mean(name, wanted - given.keys()):
+            raise ContractError(f"{contract.name} has no reference to '{name}'{hint}")
+
+
+def _reason_to_skip(check: Check, layout: Layout, options: Options) -> str | None:
+    if options.schema_only and check.category != "schema":
+        return "only the schema was asked for"
+    return next(filter(None, map(layout.obstacle, check.needs)), None)
+
+
+def _judged(check: Check, numbers: Sequence[Any], rows: int, occasion: Occasion) -> Verdict:
+    for number in numbers:
+        if isinstance(number, Unmeasured):
+            return Verdict("error", f"could not be measured: {number.cause}")
+    try:
+        return check.judge(numbers, rows, occasion)
+    except SourceError as error:  # the table's history is read only now
+        return Verdict("error", str(error))
+
+
+def _samples(
+    check: Check, failing: Measure, engine: EmbeddedEngine, occasion: Occasion, options: Options
+) -> tuple[dict[str, str | None], ...] | None:
+    """Whole rows, the columns concerned first. Undeclared parts are left out too: nobody has classified them."""
+    if not isinstance(check, RowCheck | ShareCheck | TypeFits):
+        return None
+    contract, layout = occasion.contract, occasion.layout
+    unsafe = {path.top for path in (*contract.sensitive, *layout.extra, *layout.missing, *layout.mistyped)}
+    ordered = (*primary_key(contract), *sorted(columns_of(failing), key=str), *contract.columns)
+    shown = [top for top in dict.fromkeys(path.top for path in ordered) if top not in unsafe]
+    options.progress(f"finding samples for {check.id}")
+    return tuple(engine.samples(failing, shown, options.samples)) if shown else ()
+
+
+def _result(check: Check, verdict: Verdict, samples: tuple[dict[str, str | None], ...] | None = None) -> Result:
+    return Result(
+        id=check.id,
+        category=check.category,
+        outcome=verdict.outcome,
+        severity="medium" if check.severity == "high" and not verdict.blocks else check.severity,
+        failed_rows=verdict.failed_rows,
+        checked_rows=verdict.checked_rows,
+        value=None if verdict.value is None else float(verdict.value),
+        unit=None if verdict.value is None else check.unit,
+        measured=verdict.measured,
+        promised=check.promised,
+        message=verdict.message,
+        samples=samples,
+    )
