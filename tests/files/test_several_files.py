@@ -64,6 +64,10 @@ def test_what_cannot_be_unpacked_is_refused(refusal, name, content, words):
     assert words in message
 
 
+def test_a_data_file_is_never_taken_for_an_archives_paperwork(read):
+    assert read(zipped({"a.csv": CSV, "license.csv": CSV, "LICENSE": "MIT"}), PAIR, "a.zip").values["a"] == [1, 1]
+
+
 def test_each_file_has_its_own_format_and_spelling(read):
     files = {"1.csv": "a,b\n1.5,x\n", "2.csv": "B;A\ny;2,25\n", "3.zip": zipped({"a.json": JSON, "b.csv": "a,b\n?,z"})}
     found = read(files, {"a": "decimal", "b": "string"})

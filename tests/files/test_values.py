@@ -38,6 +38,9 @@ def utc(*parts):
         ("decimal(4,2)", {"1.005": BAD, "100": BAD, "NaN": BAD, str(2**128 + 1): BAD, "1e-3": BAD}),
         ("decimal(2,2)", {"0.25": D("0.25"), "1": BAD, "0": 0}),
         ("double", {"0.1": 0.1, "1e-3": 0.001, "NaN": None, "-Infinity": -INF, "inf": INF, "1e999": BAD, "5%": BAD}),
+        ("double", {"1.": 1, "-.5": -0.5}),
+        ("double", {"1": 1, "--1": BAD}),
+        ("double", {"1": 1, "-": BAD, ".": BAD, "1.2.3": BAD, "1-": BAD}),
         ("float", {"0.5": 0.5, "1e39": BAD}),
         ("number", {"9007199254740993": 9007199254740993, "x": BAD, "nan": None}),
         ("number", {"9007199254740993": 9007199254740993, "0.1": D("0.1"), "1e2": 100}),
@@ -56,6 +59,7 @@ def utc(*parts):
         ("timestamp", {"2025-01-02 03:04:05.123456789 +01:30": utc(2025, 1, 2, 1, 34, 5, 123456)}),
         ("timestamp", {"1/31/2025 12:05 AM": utc(2025, 1, 31, 0, 5), "2/1/2025 1:00:09 pm": utc(2025, 2, 1, 13, 0, 9)}),
         ("timestamp", dict.fromkeys(["2025-01-02 24:00", "2025-01-02 10", "2025-01-02 13:00 PM", "1735689600"], BAD)),
+        ("timestamp", {"2025-01-02T10Z": BAD}),
         ("timestamp_ntz", {"2025-01-02 03:04": datetime(2025, 1, 2, 3, 4), "2025-01-02 03:04Z": BAD}),
     ],
 )
@@ -101,6 +105,11 @@ def test_the_file_shows_its_marks(read, declared, delimiter, cells):
 )
 def test_a_stray_cell_is_no_convention(read, declared, cells):
     assert_reads(read(column(cells), types(declared)), list(cells.values()))
+
+
+def test_a_few_stray_cells_do_not_multiply_a_column(read, refusal):
+    assert_reads(read(column(["1.125"] * 30 + ["4,5"] * 2), types("double")), [1.125] * 30 + [BAD] * 2)
+    assert "read_options.decimal" in refusal(column(["1,125"] * 30 + ["4.5"]), types("double"))
 
 
 @pytest.mark.parametrize(
@@ -183,6 +192,8 @@ def test_times_without_a_zone_are_in_the_contracts(read):
         ("double", ["1.5", "2,5"], "if ',' is the decimal mark, set read_options.decimal"),
         ("int", ["1000", "2,000"], "if the digits are grouped, set read_options.thousands"),
         ("date", ["SECRET"], "read_options.date_format says how dates are spelled"),
+        ("date", ["45000"], "a count of days or seconds is not read as a date; format the cells as dates"),
+        ("int", ["(5)"], "a negative number has its minus sign in front, and no brackets"),
         ("int", ["SECRET"], None),
     ],
 )

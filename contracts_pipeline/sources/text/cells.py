@@ -55,7 +55,7 @@ def only(mask: pa.Array, values: pa.Array) -> pa.Array:
 
 
 def unmarked(cells: pa.Array) -> pa.Array:
-    return pc.utf8_ltrim(cells, NATIVE)
+    return pc.utf8_ltrim(cells, NATIVE) if how_many(pc.starts_with(cells, NATIVE)) else cells
 
 
 def each_distinct(values: pa.Array, convert: Callable[[Any], object], result: pa.DataType) -> pa.Array:

@@ -58,10 +58,14 @@ def _json_type(field: Field, cells: pa.Array) -> pa.DataType:
     if field.kind not in FLOATS and not how_many(matches(cells, ".*[.eEN].*")):
         return pa.int64()
     # Arrow respells a fraction, so it reads none where the spelling counts: in text, or against a null marker.
-    numeric_marker = any(marker[-1:].isdigit() for marker in field.habits.options.null_values)
+    options = field.habits.options
+    numeric_marker = any(marker[-1:].isdigit() for marker in options.null_values)
     if numeric_marker or (field.declared and field.kind not in NUMERIC):
         return pa.null()
-    return pa.float64() if field.kind in FLOATS or field.declared is None else _EXACT
+    if field.kind in FLOATS or field.declared is None:
+        return pa.float64()
+    # It reads a decimal from quoted text too, and knows nothing of stated marks.
+    return pa.null() if options.decimal or options.thousands else _EXACT
 
 
 def _shred(field: Field, values: pa.Array) -> dict[Key, pa.Array] | None:

@@ -18,7 +18,7 @@ Opener = Callable[[], AbstractContextManager[IO[bytes]]]
 _GZIP = b"\x1f\x8b"
 _ZIP = b"PK\x03\x04"
 _ENDINGS = ".csv, .tsv, .txt, .json, .jsonl or .xlsx, with or without .gz or .zip"
-_PAPERWORK = re.compile(r"(read_?me|licen[cs]e|notice|changelog)(\.\w+)?|.*\.(md|pdf|md5|sha256)|thumbs\.db", re.I)
+_PAPERWORK = re.compile(r"(read_?me|licen[cs]e|notice|changelog)(\.txt)?|.*\.(md|pdf|md5|sha256)|thumbs\.db", re.I)
 
 
 @dataclass(frozen=True)

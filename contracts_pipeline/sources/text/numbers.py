@@ -27,6 +27,8 @@ _APOSTROPHES = "'’"
 _SIGN = "[-+−]?"
 _NOT_FINITE = "(?i:[-+]?(?:nan|inf|infinity))"
 _TWO_READINGS = _SIGN + r"[1-9]\d{0,2}[%s]\d{3}"
+# A few stray cells must not turn a whole column of 1.125 into thousands.
+_SETTLED_PER_VOTE = 10
 _DOUBLE_DIGITS = 17
 # Products of decimals add up their scales, so with more than this a rule would soon overflow.
 _HANDY_SCALE = 9
@@ -53,26 +55,42 @@ class NumberParser(Parser):
         super().__init__(declared, habits)
         self._grouped = dict.fromkeys(_OTHER, 0)  # by the decimal mark under which a cell is grouped
         self._ungrouped = dict.fromkeys(_OTHER, 0)
+        self._all_standard = True
 
     def observe(self, cells: pa.Array) -> None:
         cells = cells.drop_null()
         self.habits.numbers += len(cells)
+        text = unmarked(cells)
+        digits = pc.ascii_ltrim(text, "-")
+        point = pc.find_substring(digits, ".")
+        has_point = pc.greater_equal(point, 0)
+        bare = pc.replace_substring(digits, ".", "", max_replacements=1) if how_many(has_point) else digits
+        is_standard = pc.and_not(pc.ascii_is_decimal(bare), pc.starts_with(text, "--"))
+        self._all_standard &= not is_standard.false_count
         native = pc.starts_with(cells, NATIVE)
-        if how_many(native):
-            self.habits.decimal_marks["."] += how_many(pc.match_substring(cells.filter(native), "."))
-            cells = cells.filter(pc.invert(native))
-        digits = pc.ascii_ltrim(cells, "-")
-        whole = pc.ascii_is_decimal(digits)
-        large = how_many(pc.and_(whole, pc.greater(pc.binary_length(digits), 3)))
-        marked = cells.filter(pc.invert(whole))
+        self.habits.decimal_marks["."] += how_many(pc.and_(native, has_point))
+        # Most cells have digits and at most a point after them, and are judged without the cost of a pattern.
+        length = pc.binary_length(digits)
+        three_places = pc.and_(has_point, pc.equal(pc.subtract(length, point), 4))
+        simple = pc.and_not(is_standard, pc.or_(native, three_places))
+        large = pc.and_(simple, pc.greater(pc.if_else(has_point, point, length), 3))
+        self.habits.decimal_marks["."] += how_many(pc.and_(simple, has_point))
+        self._ungrouped["."] += how_many(large)
+        self._ungrouped[","] += how_many(pc.and_not(large, has_point))
+        if len(marked := cells.filter(pc.invert(pc.or_(simple, native)))):
+            self._observe_marks(marked)
+
+    def _observe_marks(self, cells: pa.Array) -> None:
         readable = {}
         for mark in _OTHER:
-            grouped = matches(marked, _grouped(mark, _usual_separators(mark)))
-            readable[mark] = pc.or_(grouped, matches(marked, _plain(mark)))
+            grouped = matches(cells, _grouped(mark, _usual_separators(mark)))
+            readable[mark] = pc.or_(grouped, matches(cells, _plain(mark)))
             self._grouped[mark] += how_many(grouped)
-            self._ungrouped[mark] += large + how_many(matches(marked, rf"{_SIGN}\d{{4,}}[{mark}]\d*"))
+            self._ungrouped[mark] += how_many(matches(cells, rf"{_SIGN}\d{{4,}}(?:[{mark}]\d*)?"))
         for mark, other in _OTHER.items():
             self.habits.decimal_marks[mark] += how_many(pc.and_not(readable[mark], readable[other]))
+            if self.declared.kind not in INTEGER_BITS:
+                self.habits.at_stake[mark] += how_many(matches(cells, _TWO_READINGS % other))
 
     def _known_mark(self) -> str | None:
         habits = self.habits
@@ -80,9 +98,9 @@ class NumberParser(Parser):
             return stated
         points, commas = habits.decimal_marks["."], habits.decimal_marks[","]
         # One comma among whole numbers is more likely a bad cell than a convention.
-        if commas > points and (commas > 1 or habits.delimiter == ";" or habits.numbers == 1):
-            return ","
-        return "." if points else None
+        mark = "," if commas > points and (commas > 1 or habits.delimiter == ";" or habits.numbers == 1) else "."
+        votes = habits.decimal_marks[mark]
+        return mark if votes and votes * _SETTLED_PER_VOTE >= habits.at_stake[mark] else None
 
     def _separators(self, mark: str) -> str:
         stated = self.habits.options.thousands
@@ -108,8 +126,8 @@ class NumberParser(Parser):
     def standard(self, cells: pa.Array) -> pa.Array:
         """The numbers as a program spells them; null where a cell is none."""
         mark = self._known_mark() or "."
-        if mark == "." and how_many(matches(cells, r"-?\d+(?:\.\d+)?")) == len(cells) - cells.null_count:
-            return cells
+        if mark == "." and self._all_standard:
+            return unmarked(cells)
         native = pc.starts_with(cells, NATIVE)
         stored = only(matches(cells, f"{NATIVE}(?:{_plain('.')}|{_NOT_FINITE})"), unmarked(cells))
         if how_many(native) == len(cells) - cells.null_count:
@@ -128,11 +146,9 @@ class NumberParser(Parser):
         return cells
 
     def parse(self, cells: pa.Array, target: pa.DataType) -> pa.Array:
-        if pa.types.is_integer(target):
-            bare = unmarked(cells)
-            all_digits = not pc.ascii_is_decimal(pc.ascii_ltrim(bare, "-")).false_count  # Arrow would cast 0x10 too
-            if all_digits and (integers := cast_all(bare, target)) is not None:
-                return integers
+        may_cast = self._all_standard and pa.types.is_integer(target)  # Arrow would cast 0x10 too
+        if may_cast and (integers := cast_all(unmarked(cells), target)) is not None:
+            return integers
         if self._known_mark() is None:
             self._refuse_two_readings(cells)
         text = self.standard(cells)
@@ -149,6 +165,8 @@ class NumberParser(Parser):
         other = _OTHER[mark]
         if found := super().advice(failed):
             return found
+        if how_many(matches(failed, r"\(\d[\d.,]*\)|\d[\d.,]*-")):
+            return "a negative number has its minus sign in front, and no brackets"
         if how_many(matches(failed, _grouped(mark, _usual_separators(mark)))) and not self._separators(mark):
             return "if the digits are grouped, set read_options.thousands"
         if self.declared.kind in INTEGER_BITS:

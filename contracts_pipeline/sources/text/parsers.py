@@ -29,6 +29,9 @@ class Habits:
     empty_is_missing: bool
     delimiter: str | None = None
     decimal_marks: Counter[str] = field(default_factory=Counter)
+    """Mark -> the numbers that can only be read with it as their decimal mark."""
+    at_stake: Counter[str] = field(default_factory=Counter)
+    """Mark -> the numbers that would grow a thousandfold with it as the decimal mark, in columns of fractions."""
     numbers: int = 0
     date_orders: Counter[str] = field(default_factory=Counter)
 

@@ -10,7 +10,6 @@ import pyarrow as pa
 from contracts_pipeline.sources.text.cells import MISFIT, NATIVE, WRONG_SHAPE, Key
 from contracts_pipeline.sources.text.fields import MAP_KEYS, Field
 
-
 _NO_CELL = f"{MISFIT}json"
 
 

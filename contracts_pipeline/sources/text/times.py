@@ -16,6 +16,7 @@ from contracts_pipeline.sources.text.cells import (
     each_distinct,
     first_true,
     how_many,
+    matches,
     only,
     unmarked,
 )
@@ -102,7 +103,9 @@ class TimeParser(Parser):
     def _plain_iso(self, cells: pa.Array) -> pa.Array | None:
         """The fast path. Arrow would also read the year 0, and an hour without minutes."""
         cells = unmarked(cells)
-        if how_many(pc.starts_with(cells, "0000")) or how_many(pc.equal(pc.binary_length(cells), 13)):
+        is_day = pc.equal(pc.binary_length(cells), len("2026-03-13"))
+        has_minutes = pc.equal(pc.find_substring(cells, ":"), len("2026-03-13T10"))
+        if how_many(pc.starts_with(cells, "0000")) or pc.or_(is_day, has_minutes).false_count:
             return None
         targets = {"date": [pa.date32()], "timestamp_ntz": [_LOCAL], "timestamp": [_UTC, _LOCAL]}[self.declared.kind]
         return next((values for target in targets if (values := cast_all(cells, target)) is not None), None)
@@ -151,6 +154,8 @@ class TimeParser(Parser):
     def advice(self, failed: pa.Array) -> str | None:
         if found := super().advice(failed):
             return found
+        if how_many(matches(unmarked(failed), r"(?:\d{5}|\d{10}|\d{13})(?:\.\d+)?")):
+            return "a count of days or seconds is not read as a date; format the cells as dates"
         if self._formats or not any(self._styles.values()):
             return "read_options.date_format says how dates are spelled"
         return None
