@@ -8,10 +8,11 @@ import pyarrow.compute as pc
 
 from contracts_pipeline.contract.columns import ROOT, ColumnPath
 from contracts_pipeline.contract.types import DataType
+from contracts_pipeline.sources.text.arrays import array_of, constant
 from contracts_pipeline.sources.text.cells import WRONG_SHAPE, how_many
 from contracts_pipeline.sources.text.faults import Ambiguous
 from contracts_pipeline.sources.text.fields import MAP_KEYS, STRING, Field, match_folded
-from contracts_pipeline.sources.text.numbers import Extent, NumberParser
+from contracts_pipeline.sources.text.numerals import Extent, NumberParser
 from contracts_pipeline.sources.text.spool import Kept
 
 _ARROW_TYPES = {
@@ -82,9 +83,9 @@ class Column:
         raw = chunk[source.key]
         if not source.is_nested:
             return self._parse(source, raw)
-        misfits = pc.equal(raw, WRONG_SHAPE).fill_null(False)
+        misfits = pc.equal(raw, constant(WRONG_SHAPE)).fill_null(constant(False))
         build = self._build_struct if self.type.kind == "struct" else self._build_collection
-        values, failures = build(part, chunk, pc.max_element_wise(raw, 0), pc.or_(raw.is_null(), misfits))
+        values, failures = build(part, chunk, pc.max_element_wise(raw, constant(0)), pc.or_(raw.is_null(), misfits))
         return values, _merged(failures, self._failures(misfits))
 
     def _parse(self, source: Field, cells: pa.Array) -> tuple[pa.Array, Failures]:
@@ -113,7 +114,7 @@ class Column:
     def _build_collection(
         self, part: int, chunk: Kept, sizes: pa.Array, missing: pa.Array
     ) -> tuple[pa.Array, Failures]:
-        offsets = pa.concat_arrays([pa.array([0], pa.int32()), pc.cumulative_sum(sizes).cast(pa.int32())])
+        offsets = pa.concat_arrays([array_of([0], pa.int32()), pc.cumulative_sum(sizes).cast(pa.int32())])
         items = offsets[-1].as_py()
         owners = pc.list_parent_indices(pa.ListArray.from_arrays(offsets, pa.nulls(items)))
         try:
@@ -126,12 +127,13 @@ class Column:
             return pa.ListArray.from_arrays(offsets, parts[0], mask=missing), failures
         # A map holds no null key and none twice, though both may come of parsing: such a map did not parse.
         keys, values = parts
-        entries = pa.table({"owner": owners, "key": keys}).group_by(["owner", "key"]).aggregate([("key", "count")])
-        broken = pc.is_in(positions, entries["owner"].filter(pc.not_equal(entries["key_count"], 1)).combine_chunks())
+        entries = pc.add(pc.multiply(owners, array_of([items], pa.int64())[0]), keys.dictionary_encode().indices)
+        repeated = pc.not_equal(pc.index_in(entries, entries), pa.arange(0, items))
+        broken = pc.is_in(positions, owners.filter(pc.or_(keys.is_null(), repeated)))
         if not how_many(broken):
             return pa.MapArray.from_arrays(offsets, keys, values, mask=missing), failures
         sound = pc.invert(broken.take(owners))
-        ends = pc.cumulative_sum(pc.if_else(broken, 0, sizes)).cast(pa.int32())
+        ends = pc.cumulative_sum(pc.if_else(broken, constant(0), sizes)).cast(pa.int32())
         offsets = pa.concat_arrays([offsets[:1], ends])
         maps = pa.MapArray.from_arrays(offsets, keys.filter(sound), values.filter(sound), mask=pc.or_(missing, broken))
         return maps, _merged(failures, self._failures(broken))

@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from contracts_pipeline.sources.text.arrays import constant, one_binary, texts
 from contracts_pipeline.sources.text.cells import Chunk, how_many, matches
 from contracts_pipeline.sources.text.decoding import (
     LONGEST_ROW,
@@ -76,7 +77,7 @@ class DelimitedReader:
                     rows = _Rows(chain(io.StringIO(block, newline=""), _lines(text)), line, *self._dialect)
                     lines = count_line_ends(block) + (block[-1] not in "\r\n")
                     kept = [cells for _, cells in self._checked(rows.until(line + lines))]
-                    columns = [pa.array(cells, pa.string()) for cells in zip(*kept, strict=True)]
+                    columns = [texts(cells) for cells in zip(*kept, strict=True)]
                     line = rows.line
                 else:
                     line += count_line_ends(block)
@@ -140,7 +141,7 @@ class DelimitedReader:
         except pa.ArrowInvalid:
             return None
         columns = [column.combine_chunks() for column in table.columns]
-        if any(how_many(pc.not_equal(cells, "")) for cells in columns[len(self._grid.header.cells) :]):
+        if any(how_many(pc.not_equal(cells, constant(""))) for cells in columns[len(self._grid.header.cells) :]):
             return None
         return _without_empty_rows(columns) if self._width > 1 else columns
 
@@ -215,13 +216,13 @@ def _is_well_quoted(data: bytes, delimiter: str) -> bool:
     """Arrow lets an unclosed quote swallow the rows after it."""
     between = rf"\x{ord(delimiter):02x}\r\n"
     cell = rf'(?:"(?:[^"]|"")*"|[^"{between}][^{between}]*|)'
-    return bool(how_many(matches(pa.array([data], pa.binary()), f"{cell}(?:[{between}]{cell})*")))
+    return bool(how_many(matches(one_binary(data), f"{cell}(?:[{between}]{cell})*")))
 
 
 def _without_empty_rows(columns: list[pa.Array]) -> list[pa.Array]:
     empty = None
     for cells in columns:
-        blank = pc.or_(pc.equal(cells, ""), pc.utf8_is_space(cells))
+        blank = pc.or_(pc.equal(cells, constant("")), pc.utf8_is_space(cells))
         empty = blank if empty is None else pc.and_(empty, blank)
         if not how_many(empty):
             return columns

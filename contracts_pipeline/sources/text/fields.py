@@ -8,7 +8,7 @@ import pyarrow as pa
 from contracts_pipeline.contract.types import NESTED, NUMERIC, TEMPORAL, DataType
 from contracts_pipeline.sources.text.cells import NATIVE, Chunk, Key
 from contracts_pipeline.sources.text.faults import Unreadable
-from contracts_pipeline.sources.text.numbers import NumberParser
+from contracts_pipeline.sources.text.numerals import NumberParser
 from contracts_pipeline.sources.text.parsers import BooleanParser, Habits, Parser, TextParser
 from contracts_pipeline.sources.text.times import TimeParser
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from contracts_pipeline.sources.text.arrays import constant
 from contracts_pipeline.sources.text.cells import Chunk, Key, how_many
 from contracts_pipeline.sources.text.faults import Unreadable
 from contracts_pipeline.sources.text.fields import Field, folded
@@ -126,7 +127,7 @@ class Grid:
         arrays: dict[Key, pa.Array] = {}
         for position, cells in enumerate(columns):
             name = self._names[position] if position < len(self._names) else ""
-            if not name and not how_many(pc.not_equal(pc.utf8_trim_whitespace(cells), "")):
+            if not name and not how_many(pc.not_equal(pc.utf8_trim_whitespace(cells), constant(""))):
                 continue
             arrays |= shred_cells(self._root.child(name or f"(unnamed column {position + 1})"), cells)
         return Chunk(len(columns[0]), arrays)

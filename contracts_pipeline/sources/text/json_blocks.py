@@ -5,7 +5,8 @@ import pyarrow.compute as pc
 import pyarrow.json
 
 from contracts_pipeline.contract.types import FLOATS, NUMERIC
-from contracts_pipeline.sources.text.cells import NATIVE, Chunk, Key, how_many, matches
+from contracts_pipeline.sources.text.arrays import constant, one_binary
+from contracts_pipeline.sources.text.cells import NATIVE, Chunk, Key, how_many, matches, only
 from contracts_pipeline.sources.text.fields import Field
 
 _EXACT = pa.decimal128(38, 18)
@@ -29,7 +30,7 @@ class BlockReader:
             return None
         data = block.encode()
         # Arrow would take several objects on a line, or one over several lines.
-        lines = pc.split_pattern(pa.array([data], pa.binary()), "\n").flatten()
+        lines = pc.split_pattern(one_binary(data), "\n").flatten()
         objects = how_many(matches(lines, r"\{[^\r]*\}\r?"))
         if not objects or objects + how_many(matches(lines, r"\r?")) < len(lines):
             return None
@@ -74,14 +75,14 @@ def _shred(field: Field, values: pa.Array) -> dict[Key, pa.Array] | None:
         if pa.types.is_floating(values.type) and how_many(pc.is_inf(values)):
             return None  # it may have been a number out of range
         if values.type in (pa.int64(), pa.float64(), _EXACT):
-            cells = pc.binary_join_element_wise(NATIVE, cells, "")
+            cells = pc.binary_join_element_wise(constant(NATIVE), cells, constant(""))
         return {field.key: cells}
     if pa.types.is_null(values.type):
         return {field.key: values.cast(pa.int32())}
     if field.kind == "array":
         arrays, parts = {field.key: pc.list_value_length(values)}, [values.flatten()]
     else:
-        sizes = pc.if_else(values.is_valid(), pa.scalar(0, pa.int32()), pa.scalar(None, pa.int32()))
+        sizes = only(values.is_valid(), pa.repeat(constant(0), len(values)))
         arrays, parts = {field.key: sizes}, values.flatten()
     for child, part in zip(field.children.values(), parts, strict=True):
         if (inner := _shred(child, part)) is None:

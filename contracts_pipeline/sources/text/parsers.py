@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 
 from contracts_pipeline.contract.read_options import ReadOptions
 from contracts_pipeline.contract.types import DataType
+from contracts_pipeline.sources.text.arrays import constant, texts
 from contracts_pipeline.sources.text.cells import MISFIT, NATIVE, how_many, only, unmarked
 
 _NULL_MARKERS = (
@@ -52,7 +53,7 @@ class Parser:
         if not markers:
             return cells
         bare = cells if self.habits.delimiter else _bare(cells)
-        return only(pc.invert(pc.is_in(bare, pa.array(markers, pa.string()))), cells)
+        return only(pc.invert(pc.is_in(bare, texts(markers))), cells)
 
     def observe(self, cells: pa.Array) -> None:
         """Notes how the cells are spelled."""
@@ -63,7 +64,7 @@ class Parser:
 
     def advice(self, failed: pa.Array) -> str | None:
         """What might make these cells parse. It may quote our own list of markers, and no other cell."""
-        known = pa.array(_NULL_MARKERS)
+        known = texts(_NULL_MARKERS)
         if found := known.filter(pc.is_in(known, _bare(failed))).to_pylist():
             listed = ", ".join(f"'{marker}'" for marker in found)
             return f"if {listed} means a missing value, set read_options.null_values: [{listed}]"
@@ -92,8 +93,8 @@ class BooleanParser(Parser):
     def observe(self, cells: pa.Array) -> None:
         words = pc.utf8_lower(unmarked(cells))
         for pair in _BOOLEANS:
-            self._votes[pair] += how_many(pc.is_in(words, pa.array(pair)))
+            self._votes[pair] += how_many(pc.is_in(words, texts(pair)))
 
     def parse(self, cells: pa.Array, target: pa.DataType) -> pa.Array:
         pair = max(self._votes, key=self._votes.__getitem__)
-        return pc.equal(pc.index_in(pc.utf8_lower(unmarked(cells)), pa.array(pair)), 0)
+        return pc.equal(pc.index_in(pc.utf8_lower(unmarked(cells)), texts(pair)), constant(0))

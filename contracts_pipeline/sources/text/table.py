@@ -18,6 +18,7 @@ from contracts_pipeline.contract.types import DataType
 from contracts_pipeline.errors import SourceError
 from contracts_pipeline.sources.files import DataFile, file_arrivals
 from contracts_pipeline.sources.table import ArrowStream, Table
+from contracts_pipeline.sources.text.arrays import constant
 from contracts_pipeline.sources.text.cells import Reader
 from contracts_pipeline.sources.text.columns import Column, Part, plan_columns
 from contracts_pipeline.sources.text.delimited import DelimitedReader
@@ -139,7 +140,8 @@ class TextTable(Table):
         schema = pa.schema([(name, self._types[name]) for name in columns])
         batches = (
             pa.RecordBatch.from_arrays(
-                [batch[name] if name in batch else pa.repeat(False, batch.rows) for name in columns], schema=schema
+                [batch[name] if name in batch else pa.repeat(constant(False), batch.rows) for name in columns],
+                schema=schema,
             )
             for batch in self._batches
         )

@@ -11,9 +11,8 @@ from datetime import date, datetime, time
 from itertools import islice, zip_longest
 from typing import IO, Any
 
-import pyarrow as pa
-
 from contracts_pipeline.contract.types import match_name
+from contracts_pipeline.sources.text.arrays import texts
 from contracts_pipeline.sources.text.cells import MISFIT, NATIVE, Chunk
 from contracts_pipeline.sources.text.decoding import BLOCK
 from contracts_pipeline.sources.text.faults import Unreadable
@@ -42,7 +41,7 @@ class WorkbookReader:
         with self._seekable() as file:
             rows = self._data_rows(file)
             while batch := [cells for _, cells in islice(rows, _CHUNK_ROWS)]:
-                yield self._grid.chunk([pa.array(cells, pa.string()) for cells in zip_longest(*batch, fillvalue="")])
+                yield self._grid.chunk([texts(cells) for cells in zip_longest(*batch, fillvalue="")])
 
     def locate(self, row: int) -> str:
         with self._seekable() as file:
@@ -96,9 +95,9 @@ class WorkbookReader:
                         raise Unreadable(
                             f"the formula in {source.coordinate} has no saved result; open and save it in a spreadsheet"
                         )
-                texts = [_text(cell) for cell in cells]
-                if not is_empty(texts):
-                    yield number, texts
+                row = [_text(cell) for cell in cells]
+                if not is_empty(row):
+                    yield number, row
 
 
 @contextmanager
