@@ -1,0 +1,32 @@
+"""The JSON Schema of a contract, for editors. `make spec` writes it to spec/contract_schema.yaml."""
+
+from typing import Any
+
+import yaml
+from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
+from pydantic_core import core_schema
+
+from contracts_pipeline.contract.building import adapter
+
+
+class _ForEditors(GenerateJsonSchema):
+    def nullable_schema(self, schema: core_schema.NullableSchema) -> JsonSchemaValue:
+        """An optional key is left out, so editors need not offer null."""
+        return self.generate_inner(schema["schema"])
+
+    def default_schema(self, schema: core_schema.WithDefaultSchema) -> JsonSchemaValue:
+        shape = self.generate_inner(schema["schema"])
+        default = schema.get("default")
+        return {**shape, "default": default} if isinstance(default, str | int) else shape
+
+    def field_title_should_be_set(self, schema: Any) -> bool:
+        return False
+
+
+def as_yaml() -> str:
+    schema = {"$schema": _ForEditors.schema_dialect} | adapter().json_schema(schema_generator=_ForEditors)
+    return "# Generated from the model by `make spec`.\n" + yaml.safe_dump(schema, sort_keys=False, width=120)
+
+
+if __name__ == "__main__":
+    print(as_yaml(), end="")

@@ -1,0 +1,80 @@
+"""Writes the demo's folder: the example contracts, and a lake for them."""
+
+import json
+import os
+import shutil
+from collections.abc import Sequence
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+from deltalake import write_deltalake
+
+from contracts_pipeline.demo.rows import PLANTED, TABLE_NAMES, ad_spend_file, table_rows
+from contracts_pipeline.errors import ContractError
+
+_MARKER = ".contracts-demo"
+_AD_SPEND_DAYS = 14
+
+
+def build_demo(folder: Path, now: datetime | None = None) -> Sequence[str]:
+    """Returns the faults that were planted. A second run makes the data afresh and keeps edited contracts."""
+    now = now or datetime.now(UTC)
+    try:
+        if folder.exists() and any(folder.iterdir()) and not (folder / _MARKER).exists():
+            raise ContractError(f"{folder} holds other files; name a new or empty folder for the demo")
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / _MARKER).touch()
+        _copy_contracts(folder / "contracts")
+        _write_once(folder / "contracts.toml", 'lake = "lake"\n')
+        for name in TABLE_NAMES:
+            table = folder.joinpath("lake", *name.split("."))
+            shutil.rmtree(table, ignore_errors=True)
+            write_deltalake(table, table_rows(name, now))
+        _backdate(folder / "lake/main/crm/customers", _latest(hour=3, now=now) - timedelta(minutes=25))
+        _write_ad_spend(folder / "lake/vendor/ad_spend", now)
+    except OSError as error:
+        raise ContractError(f"{folder}: the demo cannot be written there: {error.strerror or error}") from None
+    return PLANTED
+
+
+def _copy_contracts(target: Path) -> None:
+    packaged = Path(__file__).with_name("contracts")
+    examples = packaged if packaged.is_dir() else Path(__file__).parents[2] / "contracts"
+    for file in examples.rglob("*.yaml"):
+        lines = file.read_text(encoding="utf-8").splitlines(keepends=True)
+        # The editor's schema line points into the repository.
+        text = "".join(line for line in lines if not line.startswith("# yaml-language-server"))
+        _write_once(target / file.relative_to(examples), text)
+
+
+def _write_once(file: Path, text: str) -> None:
+    if not file.exists():
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_text(text, encoding="utf-8")
+
+
+def _latest(hour: int, now: datetime) -> datetime:
+    today = now.astimezone(UTC).replace(hour=hour, minute=0, second=0, microsecond=0)
+    return today if today <= now else today - timedelta(days=1)
+
+
+def _backdate(table: Path, moment: datetime) -> None:
+    """The nightly feed must have come last night, at whatever hour the demo is run."""
+    (commit,) = table.glob("_delta_log/*.json")
+    actions = [json.loads(line) for line in commit.read_text(encoding="utf-8").splitlines()]
+    for action in actions:
+        if "commitInfo" in action:
+            action["commitInfo"]["timestamp"] = int(moment.timestamp() * 1000)
+    commit.write_text("\n".join(map(json.dumps, actions)), encoding="utf-8")
+
+
+def _write_ad_spend(folder: Path, now: datetime) -> None:
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir(parents=True)
+    for days_back in range(_AD_SPEND_DAYS):
+        deadline = _latest(hour=6, now=now) - timedelta(days=days_back)
+        day = (deadline - timedelta(days=1)).date().isoformat()
+        file = folder / f"{day}.csv"
+        file.write_text(ad_spend_file(day, days_back), encoding="utf-8")
+        arrived = min(now, deadline + timedelta(minutes=-20 if days_back else 40))
+        os.utime(file, (arrived.timestamp(), arrived.timestamp()))

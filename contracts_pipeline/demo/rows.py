@@ -1,0 +1,70 @@
+"""The demo's rows: made up, the same on every run but for the clock, and with a few faults planted."""
+
+from datetime import datetime
+
+import duckdb
+import pyarrow as pa
+
+PLANTED = (
+    "payments: 3 payments for orders that do not exist, and 2 fees above their amount",
+    "signup_events: a replayed batch, which makes 0.5% of the events duplicates",
+    "customers: a quarter of the phone numbers lost",
+    "ad_spend: the latest file came late, and without the video channel",
+    "refunds (a draft): amount_cents arrives as a floating-point number",
+)
+
+# Row 0 is the newest.
+_TABLES = {
+    "main.crm.customers": """
+        SELECT i + 1 AS customer_id, ['EMEA', 'AMER', 'APAC'][1 + i % 3] AS region, (i // 3)::INT AS account_number,
+               'customer' || i || '@example.com' AS email,
+               CASE WHEN i % 4 > 0 THEN '+1555' || lpad(i::VARCHAR, 7, '0') END AS phone,
+               CASE WHEN i % 50 > 0 THEN ['consumer', 'business'][1 + i % 2] END AS segment, NULL::VARCHAR AS fax
+        FROM range(2000) t(i)""",
+    "main.sales.orders": """
+        SELECT 'ord_' || (500000 - i) AS order_id, 1 + i * 7 % 2000 AS customer_id,
+               ((500 + i * 7919 % 20000) / 100)::DECIMAL(10, 2) AS total,
+               ['SKU-' || (1000 + i * 31 % 900), 'SKU-' || (2000 + i % 70)][:1 + i % 2] AS skus,
+               CASE WHEN i % 10 > 0 THEN {'country': ['US', 'DE', 'GB'][1 + i % 3],
+                                          'postcode': (10000 + i % 8000)::VARCHAR} END AS shipping,
+               $now - to_minutes(1 + i * 3) AS placed_at
+        FROM range(19200) t(i)""",
+    "main.billing.payments": """
+        SELECT 'pay_' || (900000 - i) AS payment_id,
+               'ord_' || CASE WHEN i IN (4, 9, 17) THEN 700000 + i ELSE 500000 - i END AS order_id,
+               500 + i * 7919 % 20000 AS amount_cents,
+               CASE WHEN i IN (6, 12) THEN 99000 WHEN i % 20 > 1 THEN 30 + amount_cents // 50 END AS fee_cents,
+               ['USD', 'EUR', 'GBP'][1 + i % 3] AS currency,
+               CASE i % 20 WHEN 0 THEN 'pending' WHEN 1 THEN 'failed' WHEN 2 THEN 'refunded'
+                    ELSE 'captured' END AS status,
+               'customer' || i * 7 % 2000 || '@example.com' AS email, $now - to_minutes(i * 3) AS processed_at
+        FROM range(19200) t(i)""",
+    "main.growth.signup_events": """
+        SELECT 'evt_' || (800000 - i) AS event_id, 80000 - i AS user_id,
+               ['web', 'ios', 'android'][1 + i % 3] AS platform, [NULL, 'spring', 'referral'][1 + i % 3] AS campaign,
+               MAP {'new_form': (i % 2 = 0)::VARCHAR} AS properties, $now - to_minutes(i * 5) AS occurred_at
+        FROM (FROM range(11940) UNION ALL FROM range(60)) t(i)""",
+    "main.billing.refunds": """
+        SELECT 'ref_' || i AS refund_id, 'pay_' || (900000 - i) AS payment_id,
+               (500 + i * 7919 % 20000)::DOUBLE AS amount_cents, ($now - to_minutes(i * 3))::DATE AS refunded_on
+        FROM range(2, 19200, 20) t(i)""",
+    "main.sales.legacy_orders": """
+        SELECT 'ord_' || (500000 - i) AS order_id, (500 + i * 7919 % 20000) / 100 AS total FROM range(19200) t(i)""",
+}
+TABLE_NAMES = tuple(_TABLES)
+
+
+def table_rows(name: str, now: datetime) -> pa.Table:
+    with duckdb.connect(config={"autoinstall_known_extensions": False}) as connection:
+        connection.execute("SET TimeZone = 'UTC'")
+        sql = _TABLES[name]
+        return connection.sql(sql, params={"now": now} if "$now" in sql else None).to_arrow_table()
+
+
+def ad_spend_file(day: str, days_back: int) -> str:
+    channels = ["search", "social", "display", *(["video"] if days_back else [])]
+    lines = (
+        f"{day},{channel},{400 + 37 * (days_back + index) % 300}.50,{'n/a' if channel == 'video' else 900 + days_back}\n"
+        for index, channel in enumerate(channels)
+    )
+    return "day,channel,spend,clicks\n" + "".join(lines)
