@@ -75,6 +75,8 @@ def cast(term: Term, to: DataType) -> Term:
     source = term.type
     if source == to or "unknown" in (source.kind, to.kind) or source.kind == to.kind == "string":
         return term if source.kind != "unknown" else Term("cast", (term,), to)
+    if source == LOCAL_TIME and to.family == "number":
+        return cast(cast(term, TIMESTAMP), to)
     possible = (
         source.kind == "null"
         or source.kind in _CASTS_FROM.get(to.family, ())
@@ -170,14 +172,17 @@ def arithmetic(operator: str, left: Term, right: Term) -> Term:
     kinds = {left.type.kind, right.type.kind}
     if "unknown" in kinds:
         return Term(operator, (left, right), UNKNOWN)
+    if "null" in kinds:
+        # A column without a value may be a date as well as a number, so the result has no type either.
+        return Term("null_of", (left, right), NULL)
     if kinds & {*TEMPORAL, *INTERVALS}:
         return _time_arithmetic(operator, left, right)
-    if not kinds <= {*NUMERIC, "string", "null"}:
+    if not kinds <= {*NUMERIC, "string"}:
         raise RuleError(f"'{operator}' cannot work on {left.type} and {right.type}")
     if operator == "div":
         if kinds & set(FLOATS):
             raise RuleError("'div' takes integers or decimals; use floor(a / b)")
-        left, right = (cast(term, BIGINT) if term.type.kind in ("string", "null") else term for term in (left, right))
+        left, right = (cast(term, BIGINT) if term.type.kind == "string" else term for term in (left, right))
         return Term(operator, unify((left, right), "'div'"), BIGINT)
     if kinds == {"float"} and operator != "/":
         result = left.type
@@ -220,8 +225,6 @@ def _decimal_result(operator: str, left: DataType, right: DataType) -> DataType:
 
 def _time_arithmetic(operator: str, left: Term, right: Term) -> Term:
     first, second = left.type.kind, right.type.kind
-    if "null" in (first, second):
-        return Term("null_of", (left, right), NULL)
     if operator == "*" and first in NUMERIC and second in INTERVALS:
         return _time_arithmetic(operator, right, left)
     if operator in "*/" and first in INTERVALS and second in NUMERIC:

@@ -24,7 +24,7 @@ from contracts_pipeline.contract.rule_coercion import (
     number_literal,
     unify,
 )
-from contracts_pipeline.contract.rule_functions import call, comparable, condition
+from contracts_pipeline.contract.rule_functions import call, comparable, condition, sortable
 from contracts_pipeline.contract.rule_scope import Named, Scope, field_of
 from contracts_pipeline.contract.rule_syntax import MICROSECONDS, MONTHS, RuleError
 from contracts_pipeline.contract.rule_terms import Aggregation, FrameEdge, Query, SortKey, Term, Window, literal
@@ -72,10 +72,7 @@ class ExpressionReader:
 
     def need(self, term: Term) -> Term:
         if term.path:
-            path = term.path
-            while path.is_item:
-                path = path.parent
-            self.needed.add(path)
+            self.needed.add(term.path)
         return term
 
     def read(self, node: exp.Expr, scope: Scope) -> Term:
@@ -85,7 +82,7 @@ class ExpressionReader:
         return [self.read(node, scope) for node in nodes if node is not None]
 
     def sort_key(self, node: exp.Expr, term: Term) -> SortKey:
-        comparable([term], "ORDER BY")
+        sortable([term], "ORDER BY")
         return SortKey(term, bool(node.args.get("desc")), bool(node.args.get("nulls_first")))
 
     def _term(self, node: exp.Expr, scope: Scope) -> Term:
@@ -178,7 +175,7 @@ class ExpressionReader:
         if kind == "array":
             if key.type.kind not in (*INTEGER_BITS, "number", *OPEN) or (key.constant or "").startswith("-"):
                 raise RuleError("an array's index is a whole number from 0; element_at(a, -1) gives the last item")
-            return replace(call("get", holder, key), path=holder.path and holder.path.child(None))
+            return replace(call("get", holder, key), path=holder.path)
         if kind == "null":
             return Term("null_of", (holder, key), NULL, path=holder.path)
         if kind not in ("map", "unknown"):
@@ -198,7 +195,9 @@ class ExpressionReader:
     def _in_list(self, node: exp.In, scope: Scope) -> Term:
         if not node.expressions:
             raise RuleError("IN takes at least one value")
-        return Term("in", comparable(self.read_all(scope, node.this, *node.expressions), "IN"), BOOLEAN)
+        terms = self.read_all(scope, node.this, *node.expressions)
+        _refuse_null(terms)
+        return Term("in", comparable(terms, "IN"), BOOLEAN)
 
     def _subquery(self, node: exp.Expr, scope: Scope) -> Term:
         if self._read_subquery is None or self._lambdas:
@@ -268,8 +267,7 @@ class ExpressionReader:
             raise RuleError(f"{name} takes an array, not {array.type}")
         array = cast(array, DataType("array", element=NULL)) if array.type == NULL else array
         self._lambdas += 1
-        path = array.path and array.path.child(None)
-        item = Term("variable", (), array.type.element or UNKNOWN, f"__item{self._lambdas}", path=path)
+        item = Term("variable", (), array.type.element or UNKNOWN, f"__item{self._lambdas}", path=array.path)
         body = self.read(args[1].this, Scope(([Named(args[1].expressions[0].name, item)],), outer=scope))
         self._lambdas -= 1
         if body.has_aggregate or body.has_window:
@@ -333,7 +331,7 @@ class ExpressionReader:
         partition = tuple(self.read_all(scope, *node.args.get("partition_by") or ()))
         if spec is None:
             return Window(partition, keys, None)
-        kind = spec.text("kind").upper() or str(spec.args["kind"]).upper()
+        kind = str(spec.args["kind"]).upper()
         start, end = (self._edge(spec.args.get(edge), spec.args.get(f"{edge}_side"), kind) for edge in ("start", "end"))
         if kind == "RANGE" and (start.offset or end.offset) and len(keys) != 1:
             raise RuleError("RANGE with an offset needs one ORDER BY value")
@@ -357,7 +355,15 @@ def _not(term: Term) -> Term:
 
 
 def _compare(operator: str, left: Term, right: Term) -> Term:
-    return Term(operator, comparable((left, right), "a comparison"), BOOLEAN)
+    if operator not in ("equal_null", "distinct_from"):
+        _refuse_null((left, right))
+    same_type = sortable if operator in ("<", "<=", ">", ">=") else comparable
+    return Term(operator, same_type((left, right), "a comparison"), BOOLEAN)
+
+
+def _refuse_null(terms: Sequence[Term]) -> None:
+    if literal(None, NULL) in terms:
+        raise RuleError("a comparison with NULL is null, which always passes; use IS NULL")
 
 
 def _literal(node: exp.Expr) -> Term:

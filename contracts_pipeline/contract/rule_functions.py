@@ -27,7 +27,7 @@ from contracts_pipeline.contract.rule_coercion import (
 )
 from contracts_pipeline.contract.rule_syntax import MICROSECONDS, MONTHS, RuleError
 from contracts_pipeline.contract.rule_terms import Term, literal
-from contracts_pipeline.contract.types import FLOATS, INTEGER_BITS, NUMERIC, TEMPORAL, UNKNOWN, DataType
+from contracts_pipeline.contract.types import FLOATS, INTEGER_BITS, NESTED, NUMERIC, TEMPORAL, UNKNOWN, DataType
 from contracts_pipeline.words import count, did_you_mean
 
 MAX_PADDING = 1_000
@@ -86,7 +86,7 @@ SCALARS = _signatures(
     ("date_add date_sub add_months", "date int -> date"),
     ("timestampdiff", "string! local local -> bigint"),
     ("timestampadd", "string! bigint time -> last"),
-    ("months_between", "local local -> double"),
+    ("months_between", "timestamp timestamp -> double"),
     ("last_day", "date -> date"),
     ("make_date", "int int int -> date"),
     ("date_trunc", "string! timestamp -> timestamp"),
@@ -172,6 +172,7 @@ _SIGNATURES = SCALARS | AGGREGATES | WINDOW_FUNCTIONS
 _SYNTAX = ("cast", "try_cast", "extract", "trim", "substr")
 FUNCTIONS = frozenset((*_SIGNATURES, *SYNONYMS, *HIGHER_ORDER, *_OPERATORS, *_CASTS, *_SYNTAX, "date_part"))
 
+_SORTING = ("greatest", "least", "min", "max", "min_by", "max_by")
 _INSTEAD = {
     **dict.fromkeys(("isnan", "nanvl"), "; NaN counts as missing, so use IS NULL or coalesce"),
     "approx_count_distinct": "; use count(DISTINCT ...)",
@@ -236,7 +237,9 @@ def call(typed: str, *args: Term) -> Term:
     parameters = _parameters(typed, listed.split(), len(args))
     converted = [_argument(typed, parameter, arg) for parameter, arg in zip(parameters, args, strict=True)]
     alike = [position for position, parameter in enumerate(parameters) if parameter.startswith("same")]
-    same = (unify if name in ("coalesce", "if", "nvl2") else comparable)([args[position] for position in alike], typed)
+    same = (sortable if name in _SORTING else comparable if name in ("nullif", "equal_null") else unify)(
+        [args[position] for position in alike], typed
+    )
     for position, term in zip(alike, same, strict=True):
         converted[position] = term
     if name in _CHECKS:
@@ -248,6 +251,13 @@ def call(typed: str, *args: Term) -> Term:
 def comparable(terms: Sequence[Term], what: str) -> tuple[Term, ...]:
     if any(term.type.kind == "map" for term in terms):
         raise RuleError(f"{what} cannot compare maps")
+    return unify(terms, what)
+
+
+def sortable(terms: Sequence[Term], what: str) -> tuple[Term, ...]:
+    """Engines disagree on where a null inside a nested value sorts."""
+    if any(term.type.kind in NESTED for term in terms):
+        raise RuleError(f"{what} cannot order arrays, maps or structs")
     return unify(terms, what)
 
 
@@ -270,6 +280,8 @@ def _as_other_call(typed: str, name: str, args: tuple[Term, ...]) -> Term | None
         return call(name, call("to_timestamp", *args) if args else call("now"))
     if name in ("datediff", "date_add") and len(args) == 3:
         return call("timestampdiff" if name == "datediff" else "timestampadd", *args)
+    if name in ("abs", "negative") and [arg.type for arg in args] == [NULL]:
+        return args[0]
     if typed.lower() in ("nvl", "ifnull"):
         _parameters(typed, ["same", "same"], len(args))
     if name == "date_part":
@@ -379,10 +391,8 @@ def _check_regex(name: str, args: list[Term]) -> list[Term]:
         args = args if args[2:] else [*args, literal("1", INT)]
         if not 0 <= _whole_number(args[2]) <= min(groups, 9):
             raise RuleError(f"regexp_extract asks for group {args[2].text} of a pattern with {count(groups, 'group')}")
-    elif name != "rlike" and pattern and _matches_nothing(pattern):
+    elif name != "rlike" and (name, pattern) != ("split", "") and _matches_nothing(pattern):
         raise RuleError(f"the pattern of {name} must not match empty text, where engines disagree")
-    elif not pattern and name != "split" and name != "rlike":
-        raise RuleError(f"the pattern of {name} is empty")
     if name == "regexp_replace":
         rule_patterns.replacement_pieces(args[2].constant or "", groups)
     return args
@@ -391,7 +401,7 @@ def _check_regex(name: str, args: list[Term]) -> list[Term]:
 def _matches_nothing(pattern: str) -> bool:
     import re2
 
-    return re2.search(pattern, "") is not None
+    return any(found.start() == found.end() for probe in ("", "a 1") for found in re2.finditer(pattern, probe))
 
 
 def _check_like(name: str, args: list[Term]) -> list[Term]:
@@ -443,7 +453,7 @@ def _check_lookup(name: str, args: list[Term]) -> list[Term]:
     if holder.type.kind == "unknown":
         return args
     common = common_type([holder.type.key or UNKNOWN, key.type], name)
-    return [cast(holder, replace(holder.type, key=common)), cast(key, common)]
+    return [holder if common == STRING else cast(holder, replace(holder.type, key=common)), cast(key, common)]
 
 
 def _check_members(name: str, args: list[Term]) -> list[Term]:

@@ -252,8 +252,9 @@ def _terms(named: Sequence[Named]) -> tuple[Term, ...]:
 
 def _outputs(query: Query, alias: str) -> list[Term]:
     """A query's outputs as the query around it sees them. They keep their paths, so `*` needs only what is used."""
+    growth = max((term.growth for term in query.terms), default=1)
     return [
-        Term("column", (), term.type, output_name(position), alias, path=term.path)
+        Term("column", (), term.type, output_name(position), alias, path=term.path, growth=growth)
         for position, term in enumerate(query.outputs)
     ]
 

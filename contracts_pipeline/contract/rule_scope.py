@@ -59,9 +59,7 @@ def field_of(holder: Term, name: str) -> Term:
     """A struct's field, that field of each struct in an array, or a map's value."""
     kind = holder.type.kind
     if kind == "array":
-        item = Term(
-            "variable", (), holder.type.element or UNKNOWN, "__item", path=holder.path and holder.path.child(None)
-        )
+        item = Term("variable", (), holder.type.element or UNKNOWN, "__item", path=holder.path)
         picked = field_of(item, name)
         each = Term("lambda", (item, picked), picked.type)
         return Term("transform", (holder, each), DataType("array", element=picked.type), path=picked.path)

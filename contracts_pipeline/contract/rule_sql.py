@@ -38,14 +38,14 @@ class RuleSql:
 def parse_condition(text: str, columns: Mapping[str, DataType]) -> RuleSql:
     """An `expression` or a `where`. Raises RuleError."""
     with shallow():
-        tree = read_condition(text)
+        tree = read_condition(text, columns)
         return RuleSql(text, tree, _condition(tree, columns)[1], tuple(columns))
 
 
 def parse_query(text: str, columns: Mapping[str, DataType]) -> RuleSql:
     """A `query`. Raises RuleError."""
     with shallow():
-        tree = read_query(text)
+        tree = read_query(text, columns)
         return RuleSql(text, tree, _query(tree, columns)[1], tuple(columns))
 
 
@@ -61,7 +61,7 @@ def shallow() -> Iterator[None]:
 def _condition(tree: exp.Expr, columns: Mapping[str, DataType]) -> tuple[Term, frozenset[ColumnPath]]:
     reader = ExpressionReader()
     term = condition(reader.read(tree, Scope((table_columns(columns),))), "the expression")
-    return term, frozenset(reader.needed)
+    return term, frozenset(_declared(path, columns) for path in reader.needed)
 
 
 def _query(tree: exp.Expr, columns: Mapping[str, DataType]) -> tuple[Query, frozenset[ColumnPath]]:
@@ -75,4 +75,17 @@ def _query(tree: exp.Expr, columns: Mapping[str, DataType]) -> tuple[Query, froz
     if outputs[0].type.kind not in (*NUMERIC, *OPEN):
         raise RuleError(f"the query must give one number, not {outputs[0].type}")
     reader.need_all(relation.query)
-    return relation.query, frozenset(reader.expressions.needed)
+    return relation.query, frozenset(_declared(path, columns) for path in reader.expressions.needed)
+
+
+def _declared(path: ColumnPath, columns: Mapping[str, DataType]) -> ColumnPath:
+    """The path as the contract spells it: `lines.box[0].size` reads `lines[].box.size`, and `tags[0]` reads `tags`."""
+    steps: list[str | None] = []
+    held = DataType("struct", fields=tuple(columns.items()))
+    for name in filter(None, path.steps):
+        while held.kind == "array" and held.element:
+            steps.append(None)
+            held = held.element
+        steps.append(name)
+        held = dict(held.fields or ())[name]
+    return ColumnPath(tuple(steps))

@@ -1,7 +1,7 @@
 """From a rule's text to a Spark-dialect tree that holds only the kinds of node we know."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from functools import reduce
 from typing import Any, ClassVar
 
@@ -9,7 +9,9 @@ from sqlglot import exp
 from sqlglot.dialects.spark import Spark
 from sqlglot.errors import ParseError, SqlglotError
 from sqlglot.parsers.spark import SparkParser
-from sqlglot.tokens import Token, TokenType
+from sqlglot.tokenizer_core import Token, TokenType
+
+from contracts_pipeline.contract.types import match_name
 
 TABLE = "__contract_table"
 MAX_LENGTH = 20_000
@@ -97,6 +99,12 @@ class _Parser(SparkParser):
     def _warn_unsupported(self) -> None:
         raise RuleError(ONE_SELECT)
 
+    def _parse_extract(self) -> exp.Extract:
+        field = self._parse_var_or_string(upper=True)
+        if not field or not self._match(TokenType.FROM):
+            raise RuleError("write extract(year FROM a)")
+        return self.expression(exp.Extract(this=field, expression=self._parse_bitwise()))
+
     def _parse_interval(self, *_: Any, **__: Any) -> Any:
         start = self._index
         if not self._match(TokenType.INTERVAL):
@@ -138,8 +146,8 @@ def _interval(words: list[str]) -> exp.Expr:
     return total if len(parts) == 1 else exp.Paren(this=total)
 
 
-def read_condition(text: str) -> exp.Expr:
-    tokens = _tokens(text)
+def read_condition(text: str, columns: Collection[str]) -> exp.Expr:
+    tokens = _tokens(text, columns)
     if any(token.token_type == TokenType.SELECT for token in tokens):
         raise RuleError("an expression looks at one row, so it takes no SELECT; use a query rule")
     if any(token.token_type == TokenType.SEMICOLON for token in tokens):
@@ -147,8 +155,8 @@ def read_condition(text: str) -> exp.Expr:
     return _tree(tokens, text, exp.Condition)
 
 
-def read_query(text: str) -> exp.Expr:
-    tokens = _tokens(text)
+def read_query(text: str, columns: Collection[str]) -> exp.Expr:
+    tokens = _tokens(text, columns)
     if tokens[-1].token_type == TokenType.SEMICOLON:
         tokens.pop()
     kinds = [token.token_type for token in tokens]
@@ -159,7 +167,7 @@ def read_query(text: str) -> exp.Expr:
     return _tree(tokens, text, None)
 
 
-def _tokens(text: str) -> list[Token]:
+def _tokens(text: str, columns: Collection[str]) -> list[Token]:
     if len(text) > MAX_LENGTH:
         raise RuleError(f"the rule is longer than {MAX_LENGTH:,} characters")
     try:
@@ -175,6 +183,10 @@ def _tokens(text: str) -> list[Token]:
         if brackets > MAX_BRACKETS:
             raise RuleError(TOO_DEEP)
         if token.token_type in _STRINGS:
+            if text[token.start] == '"' and match_name(token.text, columns):
+                # `"name" IS NOT NULL` would hold for every row.
+                name = token.text
+                raise RuleError(f"\"{name}\" is text in Spark SQL; write `{name}` for the column or '{name}' for text")
             _add_string(tokens, token, text)
         elif token.text.lower() == TABLE:
             raise RuleError(f"the name {TABLE} is reserved; write {{table}}")

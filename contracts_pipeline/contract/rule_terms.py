@@ -1,12 +1,15 @@
 """What a rule means once its names are resolved, its types known and its implicit casts spelled out."""
 
+import math
 from dataclasses import dataclass, field
 
 from contracts_pipeline.contract.columns import ColumnPath
 from contracts_pipeline.contract.rule_syntax import MAX_DEPTH, TOO_DEEP, RuleError
-from contracts_pipeline.contract.types import DataType
+from contracts_pipeline.contract.types import NESTED, DataType
 
 MAX_TERMS = 20_000
+MAX_GROWTH = 10_000
+_UNKNOWN_LENGTH = 30
 
 
 @dataclass(frozen=True)
@@ -20,7 +23,8 @@ class Term:
     source: str | None = None  # the relation that a column belongs to
     query: "Query | None" = None
     aggregation: "Aggregation | None" = None
-    path: ColumnPath | None = field(default=None, compare=False)  # the declared column that this reads
+    path: ColumnPath | None = field(default=None, compare=False)  # the names that lead to the column that this reads
+    growth: int = field(default=1, compare=False)  # roughly, how many times larger than the data its value can be
     size: int = field(init=False, compare=False)
     depth: int = field(init=False, compare=False)
 
@@ -31,6 +35,24 @@ class Term:
         object.__setattr__(self, "depth", 1 + max((part.depth for part in parts), default=0))
         if self.size > MAX_TERMS or self.depth > MAX_DEPTH + 10:
             raise RuleError(TOO_DEEP)
+        object.__setattr__(self, "growth", max(self.growth, self._growth_from_parts()))
+        if self.growth > MAX_GROWTH:
+            raise RuleError(f"the rule could make a value over {MAX_GROWTH:,} times larger than the data")
+
+    def _growth_from_parts(self) -> int:
+        growths = [term.growth for term in (self.query.outputs if self.query else self.args)] or [1]
+        if self.type.kind not in ("string", *NESTED):
+            return 1
+        if self.name in ("concat", "concat_ws", "array"):
+            return sum(growths)
+        if self.name in ("replace", "regexp_replace") and self.args[2:]:
+            old, new = self.args[1].constant if self.name == "replace" else None, self.args[2].constant
+            return growths[0] * math.ceil(
+                (_UNKNOWN_LENGTH * growths[2] if new is None else len(new) or 1) / len(old or " ")
+            )
+        if self.name == "transform" and self.type.element and self.type.element.kind in ("string", *NESTED):
+            return growths[0] * growths[1] * (_UNKNOWN_LENGTH if self.type.element.kind == "array" else 1)
+        return max(growths)
 
     @property
     def parts(self) -> "tuple[Term, ...]":

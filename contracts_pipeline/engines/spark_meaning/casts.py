@@ -5,7 +5,7 @@ from sqlglot import exp
 from contracts_pipeline.contract import rule_coercion as spark
 from contracts_pipeline.contract.rule_syntax import RuleError
 from contracts_pipeline.contract.types import FLOATS, INTEGER_BITS, MAX_PRECISION, DataType
-from contracts_pipeline.engines.spark_meaning.templates import fill
+from contracts_pipeline.engines.spark_meaning.templates import bind, each, fill
 
 # An interval is held as its microseconds or months, and a null of no type as an integer.
 _NAMES = {
@@ -21,6 +21,11 @@ _NAMES = {
 }
 _BLANKS = "".join(map(chr, (*range(1, 33), 127)))
 _WIDEST_PLACES = 18
+# Of a local time that occurs twice, Spark takes the first and DuckDB the second. The day before has the first's offset.
+_AT_OLD_OFFSET = "CAST(a - TO_DAYS(1) AS TIMESTAMPTZ) + TO_HOURS(24)"
+_EARLIER_INSTANT = (
+    f"CASE WHEN CAST({_AT_OLD_OFFSET} AS TIMESTAMP) = a THEN {_AT_OLD_OFFSET} ELSE CAST(a AS TIMESTAMPTZ) END"
+)
 
 
 def type_name(data_type: DataType) -> str:
@@ -49,10 +54,7 @@ def convert(value: exp.Expr, source: DataType, to: DataType) -> exp.Expr:
             return fill("CASE WHEN a IS NULL THEN NULL END", value)
         return fill(f"TRY_CAST(a AS {type_name(to)})", value)
     if to.kind == "array" and source.element and to.element:
-        item = convert(exp.column("__each"), source.element, to.element)
-        return exp.Anonymous(
-            this="list_transform", expressions=[value, exp.Lambda(this=item, expressions=[exp.to_identifier("__each")])]
-        )
+        return each("__each", value, convert(exp.column("__each"), source.element, to.element))
     if source.kind == "string":
         return _from_text(fill("TRIM(a, b)", value, _BLANKS), to)
     if to.kind == "string":
@@ -63,6 +65,8 @@ def convert(value: exp.Expr, source: DataType, to: DataType) -> exp.Expr:
     if source.kind == "timestamp" and to.family == "number":
         seconds = fill("EPOCH_US(a) / 1e6", value)
         return convert(fill("FLOOR(a)", seconds) if to.kind in INTEGER_BITS else seconds, spark.DOUBLE, to)
+    if (source, to) == (spark.LOCAL_TIME, spark.TIMESTAMP):
+        return fill(_EARLIER_INSTANT, value)
     return fill(_between_numbers(source, to), value)
 
 
@@ -89,7 +93,11 @@ def _from_text(text: exp.Expr, to: DataType) -> exp.Expr:
         return fill(f"TRY_CAST({_DAY} AS DATE)", _parts(text, spark.DATE_TEXT, "'y', 'm', 'd'"))
     if to.family == "timestamp":
         parts = _parts(text, spark.TIMESTAMP_TEXT, "'y', 'm', 'd', 'h', 'n', 's', 'f', 'z'")
-        return fill(_INSTANT if to.kind == "timestamp" else _LOCAL_TIME, parts)
+        if to == spark.LOCAL_TIME:
+            return fill(_LOCAL_TIME, parts)
+        unzoned = fill(_EARLIER_INSTANT, fill(f"CASE WHEN {_ZONE} = '' THEN {_LOCAL_TIME} END", exp.column("__parts")))
+        either = fill("COALESCE(a, b)", unzoned, fill(_ZONED_INSTANT, exp.column("__parts")))
+        return bind("__parts", parts, either)
     shape = spark.INTEGER_TEXT if to.kind in INTEGER_BITS else spark.DECIMAL_TEXT if to.precision else spark.FLOAT_TEXT
     digits = "REGEXP_REPLACE(a, '([0-9.])[dDfF]$', '\\1')" if shape == spark.FLOAT_TEXT else "a"
     return fill(f"CASE WHEN REGEXP_FULL_MATCH(a, b) THEN TRY_CAST({digits} AS {type_name(to)}) END", text, shape)
@@ -108,8 +116,8 @@ _CLOCK = f"{_part('h', 0)} || ':' || {_part('n', 0)} || ':' || {_part('s', 0)} |
 _LOCAL_TIME = f"TRY_CAST({_DAY} || ' ' || {_CLOCK} AS TIMESTAMP)"
 _ZONE = "STRUCT_EXTRACT(a, 'z')"
 _OFFSET = f"REGEXP_REPLACE(REGEXP_EXTRACT({_ZONE}, '[+-].*'), '^(.)([0-9])(:|$)', '\\10\\2\\3')"
-_INSTANT = f"""CASE
-    WHEN {_ZONE} = '' THEN CAST({_LOCAL_TIME} AS TIMESTAMPTZ)
+_ZONED_INSTANT = f"""CASE
+    WHEN {_ZONE} = '' THEN NULL
     WHEN CONTAINS({_ZONE}, '/') THEN TRY(TIMEZONE({_ZONE}, {_LOCAL_TIME}))
     ELSE TRY_CAST({_DAY} || ' ' || {_CLOCK} || COALESCE(NULLIF({_OFFSET}, ''), '+00') AS TIMESTAMPTZ) END"""
 

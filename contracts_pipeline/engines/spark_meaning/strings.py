@@ -88,7 +88,9 @@ def _rlike(term: Term, value: exp.Expr, pattern: exp.Expr) -> exp.Expr:
 
 def _with_regex(term: Term, value: exp.Expr, _: exp.Expr, *rest: exp.Expr) -> exp.Expr:
     template = {
-        "split": "STRING_SPLIT_REGEX(a, b)",
+        "split": "STRING_SPLIT_REGEX(a, b)"
+        if term.args[1].constant
+        else "CASE WHEN a = '' THEN LIST_VALUE('') ELSE STRING_SPLIT(a, '') END",
         "regexp_count": "LEN(REGEXP_EXTRACT_ALL(a, b))",
         "regexp_extract": "REGEXP_EXTRACT(a, b, c)",
     }[term.name]

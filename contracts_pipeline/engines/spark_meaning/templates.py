@@ -30,7 +30,9 @@ def _parsed(template: str) -> tuple[exp.Expr, Counter[str]]:
     dialect = DuckDB()
     tree = _Parser(dialect=dialect).parse(dialect.tokenize(template), template)[0]
     assert tree is not None
-    return tree, Counter(column.name for column in tree.find_all(exp.Column))
+    # NULLIF is a macro that repeats its first argument.
+    repeated = [call.expressions[0] for call in tree.find_all(exp.Anonymous) if call.name == "NULLIF"]
+    return tree, Counter(column.name for part in (tree, *repeated) for column in part.find_all(exp.Column))
 
 
 def fill(template: str, *args: exp.Expr | str | int) -> exp.Expr:
@@ -52,10 +54,16 @@ def fill(template: str, *args: exp.Expr | str | int) -> exp.Expr:
     values = function(
         "struct_pack", *(exp.PropertyEQ(this=variable(slot), expression=arg) for slot, arg in varying.items())
     )
-    body = exp.Lambda(this=_substitute(tree, given | bound), expressions=[variable("__bound")], colon=True)
-    return function(
-        "list_extract", function("list_transform", function("list_value", values), body), exp.Literal.number(1)
-    )
+    return bind("__bound", values, _substitute(tree, given | bound))
+
+
+def bind(name: str, value: exp.Expr, body: exp.Expr) -> exp.Expr:
+    """The body, in which the name stands for the value."""
+    return function("list_extract", each(name, function("list_value", value), body), exp.Literal.number(1))
+
+
+def each(name: str, items: exp.Expr, body: exp.Expr) -> exp.Expr:
+    return function("list_transform", items, exp.Lambda(this=body, expressions=[variable(name)], colon=True))
 
 
 def _is_constant(node: exp.Expr) -> bool:

@@ -4,11 +4,12 @@ import re
 
 from sqlglot import exp
 
-from contracts_pipeline.contract.rule_coercion import YEAR_MONTH
+from contracts_pipeline.contract.rule_coercion import LOCAL_TIME, YEAR_MONTH
 from contracts_pipeline.contract.rule_patterns import DATE_FIELDS, OUTPUT_DATE_FIELDS, date_pieces
 from contracts_pipeline.contract.rule_syntax import MICROSECONDS
 from contracts_pipeline.contract.rule_terms import Term
 from contracts_pipeline.contract.types import DataType
+from contracts_pipeline.engines.spark_meaning.casts import convert
 from contracts_pipeline.engines.spark_meaning.templates import Builder, fill
 
 _DAY = MICROSECONDS["day"]
@@ -16,6 +17,7 @@ _MONTHS = {"month": 1, "quarter": 3, "year": 12}
 _MONTH_GAP = "((YEAR(a) - YEAR(b)) * 12 + MONTH(a) - MONTH(b))"
 _IN_MONTH = "(EPOCH_US({0}) - EPOCH_US(CAST(DATE_TRUNC('month', {0}) AS TIMESTAMP)))"
 _IN_MONTH_A, _IN_MONTH_B = _IN_MONTH.format("a"), _IN_MONTH.format("b")
+_SECONDS = "(DAY({0}) * 86400 + (EPOCH_US({0}) - EPOCH_US(DATE_TRUNC('day', {0}))) // 1000000)"
 # Each field of a Spark date format: DuckDB's name for it, and the text that Spark accepts there.
 _FIELDS = {
     "yyyy": ("%Y", "[0-9]{4}"),
@@ -39,9 +41,8 @@ TEMPLATES = {
     "add_months": "CAST(a + TO_MONTHS(b) AS DATE)",
     "months_between": f"""CASE WHEN DAY(a) = DAY(b) OR (DAY(a) = DAY(LAST_DAY(a)) AND DAY(b) = DAY(LAST_DAY(b)))
         THEN CAST({_MONTH_GAP} AS DOUBLE)
-        ELSE ROUND({_MONTH_GAP} + ({_IN_MONTH_A} // 1000000 - {_IN_MONTH_B} // 1000000) / 2678400e0, 8) END""",
+        ELSE ROUND({_MONTH_GAP} + ({_SECONDS.format("a")} - {_SECONDS.format("b")}) / 2678400e0, 8) END""",
     "make_date": "TRY(MAKE_DATE(a, b, c))",
-    "date_trunc": "DATE_TRUNC(a, b)",
     "trunc": "CAST(DATE_TRUNC(b, a) AS DATE)",
     "unix_timestamp": "EPOCH_US(a) // 1000000",
     "unix_seconds": "EPOCH_US(DATE_TRUNC('second', a)) // 1000000",
@@ -78,8 +79,7 @@ def _add(term: Term, _: exp.Expr, amount: exp.Expr, start: exp.Expr) -> exp.Expr
         return fill(f"a + TO_MONTHS(CAST(b * {_MONTHS[unit]} AS INT))", start, amount)
     if unit in ("day", "week"):
         return fill(f"a + TO_DAYS(CAST(b * {MICROSECONDS[unit] // _DAY} AS INT))", start, amount)
-    micros = f"(b * {MICROSECONDS[unit]})"
-    return fill(f"a + TO_DAYS(CAST({micros} // {_DAY} AS INT)) + TO_MICROSECONDS({micros} % {_DAY})", start, amount)
+    return fill(f"a + TO_MICROSECONDS(b * {MICROSECONDS[unit]})", start, amount)
 
 
 def _difference(term: Term, _: exp.Expr, start: exp.Expr, end: exp.Expr) -> exp.Expr:
@@ -90,6 +90,14 @@ def _difference(term: Term, _: exp.Expr, start: exp.Expr, end: exp.Expr) -> exp.
     unfinished = f"""CASE WHEN {_MONTH_GAP} > 0 AND {_IN_MONTH_A} < {_IN_MONTH_B} THEN 1
         WHEN {_MONTH_GAP} < 0 AND {_IN_MONTH_A} > {_IN_MONTH_B} THEN -1 ELSE 0 END"""
     return fill(f"({_MONTH_GAP} - {unfinished}) // {_MONTHS[unit]}", end, start)
+
+
+def _truncate(term: Term, unit: exp.Expr, moment: exp.Expr) -> exp.Expr:
+    step = MICROSECONDS.get(term.args[0].constant or "", _DAY)
+    if step >= _DAY:
+        return fill("DATE_TRUNC(a, b)", unit, moment)
+    # In the hour that repeats when clocks go back, DuckDB's own moves a time from the first to the second.
+    return fill(f"a - TO_MICROSECONDS((EPOCH_US(CAST(a AS TIMESTAMP)) % {step} + {step}) % {step})", moment)
 
 
 def _strftime(pieces: list[tuple[str, bool]]) -> str:
@@ -105,14 +113,13 @@ def _parse(term: Term, text: exp.Expr, _: exp.Expr) -> exp.Expr:
     # DuckDB takes 1 for MM, and blanks anywhere. Without a year it starts from 1900, and Spark from 1970.
     shape = "".join(_FIELDS[piece][1] if is_field else re.escape(piece) for piece, is_field in pieces)
     year, year_format = ("", "") if ("yyyy", True) in pieces else ("1970 ", "%Y ")
-    parsed = f"CAST(TRY_STRPTIME(d || a, c) AS {'DATE' if term.name == 'to_date' else 'TIMESTAMPTZ'})"
-    return fill(
-        f"CASE WHEN REGEXP_FULL_MATCH(a, b) THEN {parsed} END", text, shape, year_format + _strftime(pieces), year
-    )
+    template = "CASE WHEN REGEXP_FULL_MATCH(a, b) THEN TRY_STRPTIME(d || a, c) END"
+    return convert(fill(template, text, shape, year_format + _strftime(pieces), year), LOCAL_TIME, term.type)
 
 
 BUILDERS: dict[str, Builder] = {
     "shift": _shift,
+    "date_trunc": _truncate,
     "timestampadd": _add,
     "timestampdiff": _difference,
     "date_format": _format,

@@ -47,6 +47,14 @@ _AGGREGATES = {
     "percentile_disc": "quantile_disc",
     "percentile_approx": "quantile_disc",
 }
+# sqlglot writes IGNORE NULLS only for its own nodes.
+_CAN_IGNORE_NULLS: dict[str, type[exp.Func]] = {
+    "lag": exp.Lag,
+    "lead": exp.Lead,
+    "first_value": exp.FirstValue,
+    "last_value": exp.LastValue,
+    "nth_value": exp.NthValue,
+}
 _SET_OPERATIONS = {"union": exp.Union, "intersect": exp.Intersect, "except": exp.Except}
 
 
@@ -122,7 +130,7 @@ class Writer:
                 function(name, exp.Distinct(expressions=list(values))) if clauses.distinct else function(name, *values)
             )
             if clauses.ignore_nulls:
-                node = function(name, *values[:-1], exp.IgnoreNulls(this=values[-1]))
+                node = exp.IgnoreNulls(this=_CAN_IGNORE_NULLS[name].from_arg_list(values))
             if clauses.where:
                 node = exp.Filter(this=node, expression=exp.Where(this=self.term(clauses.where)))
             return self._window(node, clauses.window) if clauses.window else node

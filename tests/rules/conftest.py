@@ -1,0 +1,23 @@
+import json
+
+import duckdb
+import pytest
+from rules import sample
+from sqlglot import exp
+
+from contracts_pipeline.contract.rule_sql import TABLE
+
+
+@pytest.fixture(scope="module")
+def database():
+    """The sample table, as the relation that rules read."""
+    with duckdb.connect(config={"threads": 1}) as connection:
+        connection.execute(f"SET TimeZone = '{sample.ZONE}'")
+        shape = {
+            name: exp.DataType.build(spelled, dialect="spark").sql("duckdb") for name, spelled in sample.SCHEMA.items()
+        }
+        connection.execute(
+            f"CREATE TABLE {TABLE} AS SELECT unnest(from_json(?, '{json.dumps([shape])}'), max_depth := 2)",
+            [json.dumps(sample.ROWS)],
+        )
+        yield connection
