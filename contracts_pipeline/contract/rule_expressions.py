@@ -28,7 +28,7 @@ from contracts_pipeline.contract.rule_functions import call, comparable, conditi
 from contracts_pipeline.contract.rule_scope import Named, Scope, field_of
 from contracts_pipeline.contract.rule_syntax import MICROSECONDS, MONTHS, RuleError
 from contracts_pipeline.contract.rule_terms import Aggregation, FrameEdge, Query, SortKey, Term, Window, literal
-from contracts_pipeline.contract.types import INTEGER_BITS, UNKNOWN, DataType, parse_type
+from contracts_pipeline.contract.types import INTEGER_BITS, NUMERIC, TEMPORAL, UNKNOWN, DataType, parse_type
 
 _COMPARISONS: dict[type[exp.Expr], str] = {
     exp.EQ: "=",
@@ -333,8 +333,10 @@ class ExpressionReader:
             return Window(partition, keys, None)
         kind = str(spec.args["kind"]).upper()
         start, end = (self._edge(spec.args.get(edge), spec.args.get(f"{edge}_side"), kind) for edge in ("start", "end"))
-        if kind == "RANGE" and (start.offset or end.offset) and len(keys) != 1:
-            raise RuleError("RANGE with an offset needs one ORDER BY value")
+        for offset in filter(None, (start.offset, end.offset) if kind == "RANGE" else ()):
+            fitting = TEMPORAL if offset.type.kind in INTERVALS else (*NUMERIC, "date")
+            if len(keys) != 1 or keys[0].term.type.kind not in (*fitting, *OPEN):
+                raise RuleError("RANGE with an offset needs one ORDER BY value, to which the offset can be added")
         return Window(partition, keys, (kind, start, end))
 
     def _edge(self, bound: exp.Expr | str | None, side: str | None, kind: str) -> FrameEdge:

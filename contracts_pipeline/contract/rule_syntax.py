@@ -230,6 +230,8 @@ def _tree(tokens: list[Token], text: str, into: type[exp.Expr] | None) -> exp.Ex
     try:
         tree = (parser.parse_into(into, tokens, text) if into else parser.parse(tokens, text))[0]
     except ParseError as error:
+        if isinstance(error.__cause__, RecursionError):
+            raise RuleError(TOO_DEEP) from None
         near = error.errors[0].get("highlight") if error.errors else None
         raise RuleError(f"syntax error near '{near[:40]}'" if near else "syntax error") from None
     except RuleError:

@@ -40,7 +40,7 @@ def value_of(database, expression, stored, row, declared=None):
         ("a[5]", "array<int>", "[1]", None),
         ("element_at(a, size(a) - 1)", "array<int>", "[1]", None),
         ("cast(a AS bigint)", "timestamp_ntz", "TIMESTAMP '1970-01-01'", 5 * 3600),
-        ("1000000.00 / a", "decimal(38,18)", "3::DECIMAL(38,18)", Decimal("333333.333333333")),
+        ("99999999.99 / a", "decimal(38,18)", "7::DECIMAL(38,18)", Decimal("14285714.2842857")),
         ("a.x", "struct<x:double>", "{'x': 'nan'::DOUBLE}", None),
         ("a[0]", "array<float>", "['nan'::FLOAT]", None),
         ("a['k']", "map<string,double>", "MAP {'k': 'nan'::DOUBLE}", None),
@@ -128,3 +128,17 @@ def test_translation_leaves_the_rule_as_it_was():
     before = rule.tree.copy()
     for_duckdb(rule, TYPES, NOW)
     assert rule.tree == before
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        " OR ".join(f"i = {n}" for n in range(7, 97)),
+        "abs(" * 20 + "i" + ")" * 20 + " = 7",
+        f"i IN ({', '.join(map(str, range(7, 2000)))})",
+    ],
+    ids=["chain", "brackets", "list"],
+)
+def test_a_rule_near_the_limits_runs(database, text):
+    tree = for_duckdb(parse_condition(text, TYPES), TYPES, NOW)
+    assert database.execute(f"SELECT count_if({tree.sql('duckdb')}) FROM {TABLE}").fetchall() == [(2,)]

@@ -122,6 +122,7 @@ def test_refused_condition(text, cause, caplog):
         ("SELECT max(sum(i)) FROM {table}", "another aggregate"),
         ("SELECT count(*) FROM {table} WHERE i > avg(i)", "cannot stand in WHERE"),
         ("SELECT first(i) FROM {table}", "needs OVER"),
+        ("SELECT count(*) OVER (ORDER BY s RANGE 1 PRECEDING) FROM {table}", "offset can be added"),
         ("SELECT percentile(i, 95) FROM {table}", "from 0 to 1"),
         pytest.param(
             f"WITH c0 AS (SELECT s FROM {{table}}), {DOUBLING} SELECT count(s) FROM c30", "times larger", id="growth"

@@ -24,7 +24,8 @@ TEMPLATES = {
     **{f"{name}/1": f"{name.removeprefix('b')}(a, ' ')" for name in ("btrim", "ltrim", "rtrim")},
     **{f"{name}/2": f"{name.removeprefix('b')}(a, b)" for name in ("btrim", "ltrim", "rtrim")},
     "substring/2": f"CASE WHEN b IS NOT NULL THEN SUBSTR(a, {_FROM}) END",
-    "substring/3": f"CASE WHEN b IS NOT NULL AND c IS NOT NULL THEN SUBSTR(a, {_FROM}, GREATEST({_START} + c - {_FROM}, 0)) END",
+    "substring/3": f"""CASE WHEN b IS NOT NULL AND c IS NOT NULL
+        THEN SUBSTR(a, {_FROM}, GREATEST({_START} + c - {_FROM}, 0)) END""",
     **{name: f"{name}(a, CASE WHEN b < 0 THEN 0 ELSE b END)" for name in ("left", "right")},
     **{f"{name}/2": f"{name}(a, b, ' ')" for name in ("lpad", "rpad")},
     **{f"{name}/3": f"CASE WHEN c = '' THEN LEFT(a, b) ELSE {name}(a, b, c) END" for name in ("lpad", "rpad")},
