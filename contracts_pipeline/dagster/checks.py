@@ -1,0 +1,87 @@
+"""A table's asset checks: their specs, and the one op that runs any selection of them."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+import dagster as dg
+
+from contracts_pipeline.contract.model import Contract
+from contracts_pipeline.dagster.lake import Lake
+from contracts_pipeline.dagster.monitor import Monitor
+from contracts_pipeline.dagster.names import AssetLike, key_of, op_name
+from contracts_pipeline.dagster.results import broken_file_result
+from contracts_pipeline.dagster.state import broken_file_state
+from contracts_pipeline.dagster.tables import FILE_CHECK, Promises, Table, tables_of
+from contracts_pipeline.errors import ContractError
+from contracts_pipeline.formats.markdown import escape
+from contracts_pipeline.report import Report
+from contracts_pipeline.tree import Tree, read_tree
+
+_PURPOSES = {
+    "schema": "The table has the contract's columns, with their types.",
+    "completeness": "Required values are there.",
+    "uniqueness": "No key stands in two rows.",
+    "validity": "Values keep to their allowed sets, patterns, ranges and lengths.",
+    "references": "Every key exists in the table that it refers to.",
+    "freshness": "The data is recent and arrived on time.",
+    "volume": "The number of rows is as expected.",
+    "retention": "No row is kept for too long.",
+}
+
+
+def contract_checks(
+    contract: Contract | str | os.PathLike[str], asset: AssetLike | None = None, *, lake: Lake | None = None
+) -> list[dg.AssetChecksDefinition]:
+    """A contract's checks, for `Definitions(asset_checks=...)`, on an asset that your project defines.
+
+    `asset` defaults to the key of the contract's table. The checks read the contract's `source` or, when it has none,
+    the asset's value through its IO manager. An invalid file gives one failing check, and a retired contract none.
+    """
+    path = Path() if isinstance(contract, Contract) else Path(contract).absolute()
+    if not isinstance(contract, Contract) and path.is_dir():
+        raise ContractError(f"{contract} is a folder; contract_definitions takes those")
+    (table,) = tables_of(Tree([contract]) if isinstance(contract, Contract) else read_tree([path]), path.parent)
+    table = replace(table, key=table.key if asset is None else key_of(asset), external=False)
+    return [checks_definition(table, Monitor(lake))] if table.check_keys else []
+
+
+def checks_definition(table: Table, monitor: Monitor) -> dg.AssetChecksDefinition:
+    @dg.multi_asset_check(name=op_name("contract", table.key), specs=list(check_specs(table)), can_subset=True)
+    def run(context: dg.AssetCheckExecutionContext) -> Iterator[dg.AssetCheckResult]:
+        selected = {key.name for key in context.selected_asset_check_keys}
+        if table.broken and FILE_CHECK in selected:
+            yield broken_file_result(table, broken_file_state(table))
+        for promises in table.promises:
+            if names := [name for name in promises.parts if name in selected]:
+                report, results = monitor.check(context.op_execution_context, table, promises, names)
+                if table.external and promises is table.promises[0] and report.rows is not None:
+                    context.op_execution_context.log_event(_observation(table.key, report))
+                yield from results
+                monitor.on_report(report)
+
+    return run
+
+
+def check_specs(table: Table) -> Iterator[dg.AssetCheckSpec]:
+    for promises in table.promises:
+        for name in promises.parts:
+            description = _purpose(promises, name)
+            yield dg.AssetCheckSpec(name, asset=table.key, description=description, blocking=promises.can_block(name))
+    if table.broken:
+        description = "The contract file is valid."
+        yield dg.AssetCheckSpec(FILE_CHECK, asset=table.key, description=description, blocking=table.broken_file_blocks)
+
+
+def _purpose(promises: Promises, name: str) -> str:
+    first = promises.parts[name][0]
+    if first.category != "rules":
+        return _PURPOSES[first.category]
+    rule = next(rule for rule in promises.contract.rules if rule.name == first.subject)
+    return escape(rule.description or first.promised)
+
+
+def _observation(key: dg.AssetKey, report: Report) -> dg.AssetObservation:
+    version = {} if report.table_version is None else {"table_version": report.table_version}
+    return dg.AssetObservation(key, metadata={"dagster/row_count": report.rows, **version})

@@ -1,0 +1,44 @@
+"""A folder of contracts as a `dg` Component."""
+
+import dagster as dg
+from dagster_deltalake.config import ClientConfig, LocalConfig
+from pydantic import Field
+
+from contracts_pipeline.contract.source import is_uri
+from contracts_pipeline.dagster.folder import EVERY_15_MINUTES, contract_definitions
+from contracts_pipeline.dagster.lake import Lake, StorageConfig
+
+
+class LakeAttributes(dg.Model):
+    url: str | None = Field(default=None, description="A URI, or a folder relative to the project's root.")
+    storage_options: StorageConfig = Field(default=LocalConfig(), repr=False)
+    client_options: ClientConfig | None = Field(default=None, repr=False)
+
+
+class ContractsComponent(dg.Component, dg.Model, dg.Resolvable):
+    """Data contracts as assets with asset checks, run by a sensor and a schedule."""
+
+    folder: str = Field(default="contracts", description="The contracts, relative to the project's root.")
+    lake: LakeAttributes | None = Field(default=None, description="Left out: CONTRACTS_LAKE or contracts.toml.")
+    existing_assets: list[str] = Field(default=[], description="Keys of contracted assets that the project defines.")
+    schedule: str | None = Field(default=EVERY_15_MINUTES, description="A cron expression in UTC, or null for none.")
+    sensor: bool = Field(default=True, description="Whether a new commit or file runs its table's checks.")
+    name: str = Field(default="contracts", description="Starts the names of the job, the sensor and the schedule.")
+
+    def build_defs(self, context: dg.ComponentLoadContext) -> dg.Definitions:
+        lake = None
+        if self.lake:
+            url = self.lake.url
+            lake = Lake(
+                url=url if url is None or is_uri(url) else str(context.project_root / url),
+                storage_options=self.lake.storage_options,
+                client_options=self.lake.client_options,
+            )
+        return contract_definitions(
+            context.project_root / self.folder,
+            lake=lake,
+            existing_assets=self.existing_assets,
+            schedule=self.schedule,
+            sensor=self.sensor,
+            name=self.name,
+        )

@@ -1,0 +1,49 @@
+"""Lineage and references as the edges of a graph without cycles, which is all that Dagster takes."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+
+import dagster as dg
+
+from contracts_pipeline.contract.keys import foreign_keys
+from contracts_pipeline.dagster.names import asset_key
+from contracts_pipeline.dagster.tables import Table
+
+Graph = Mapping[dg.AssetKey, set[dg.AssetKey]]
+
+
+def upstream_keys(tables: Sequence[Table], users_assets: Iterable[dg.AssetSpec]) -> Graph:
+    """An edge that would close a cycle is left out. The user's own edges come first, then lineage, then references."""
+    upstream: defaultdict[dg.AssetKey, set[dg.AssetKey]] = defaultdict(set)
+    for spec in users_assets:
+        upstream[spec.key].update(dep.asset_key for dep in spec.deps)
+    ours = {table.key for table in tables if table.external}
+    for child, parent in _declared(tables):
+        if child in ours and not _reaches(upstream, parent, child):
+            upstream[child].add(parent)
+    return upstream
+
+
+def _declared(tables: Sequence[Table]) -> Iterator[tuple[dg.AssetKey, dg.AssetKey]]:
+    contracts = [(table.key, promises.contract) for table in tables for promises in table.promises]
+    by_name = {file.name: table.key for table in tables for file in table.broken if file.name}
+    by_name |= {contract.name: key for key, contract in contracts}
+
+    def named(label: str) -> dg.AssetKey:
+        return by_name.get(label) or asset_key(label, label)
+
+    for key, contract in contracts:
+        yield from ((key, named(label)) for label in contract.lineage.upstream)
+        datasets = (label for consumer in contract.consumers for label in consumer.datasets)
+        yield from ((named(label), key) for label in (*contract.lineage.downstream, *datasets))
+    for key, contract in contracts:
+        yield from ((key, by_name[to.parent]) for to in foreign_keys(contract) if to.parent in by_name)
+
+
+def _reaches(upstream: Graph, start: dg.AssetKey, goal: dg.AssetKey) -> bool:
+    seen, ahead = {start}, [start]
+    while ahead:
+        found = upstream.get(ahead.pop(), set()) - seen
+        seen |= found
+        ahead += found
+    return goal in seen

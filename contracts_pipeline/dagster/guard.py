@@ -1,0 +1,49 @@
+"""Holding an asset back on a contract's checks. Dagster's own blocking ends with the run."""
+
+import os
+from datetime import timedelta
+
+import dagster as dg
+
+from contracts_pipeline.contract.model import Contract
+from contracts_pipeline.dagster.lake import Lake
+from contracts_pipeline.dagster.monitor import Monitor
+from contracts_pipeline.dagster.names import AssetLike, asset_key, key_of
+from contracts_pipeline.dagster.results import blocks
+from contracts_pipeline.dagster.state import contract_state, recorded
+from contracts_pipeline.dagster.tables import Table, promises_of
+from contracts_pipeline.loading import load
+
+
+def require_contract(
+    context: dg.AssetExecutionContext | dg.OpExecutionContext,
+    contract: Contract | str | os.PathLike[str],
+    *,
+    asset: AssetLike | None = None,
+    lake: Lake | None = None,
+    max_age: timedelta = timedelta(minutes=15),
+) -> None:
+    """Returns once the contract's blocking checks have passed on the table as it is now; else raises `dagster.Failure`.
+
+    A recorded pass counts if it is about the present data and contract, and no older than `max_age`. Otherwise the
+    checks run here. Warnings never hold anything back. `asset` is the one that the checks are attached to.
+    """
+    contract = contract if isinstance(contract, Contract) else load(contract)
+    key = asset_key(contract.source, contract.name) if asset is None else key_of(asset)
+    promises = promises_of(contract)
+    names = list(filter(promises.can_block, promises.parts))
+    if not names:
+        return
+    state = contract_state(contract, key, lake, context.instance)
+    earlier = recorded(context.instance, key, ((name, state) for name in names), max_age)
+    if earlier and not any(map(blocks, earlier)):
+        return
+    # A recorded failure is not taken on trust: its cause may lie in another table, which has been mended since.
+    step = context if isinstance(context, dg.OpExecutionContext) else context.op_execution_context
+    _, results = Monitor(lake).check(step, Table(key, external=False), promises, names)
+    if failed := list(filter(blocks, results)):
+        causes = "\n".join(f"{result.check_name}: {result.description}" for result in failed)
+        raise dg.Failure(
+            f"Blocked by the contract {contract.name} {contract.version}.\n{causes}",
+            metadata={"table": dg.MetadataValue.asset(key), **{str(r.check_name): r.metadata["parts"] for r in failed}},
+        )

@@ -1,0 +1,116 @@
+"""A report as asset check results. Nothing is judged here, and nothing is added that could hold a data value."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+import dagster as dg
+
+from contracts_pipeline import words
+from contracts_pipeline.dagster.tables import FILE_CHECK, Promises, Table
+from contracts_pipeline.formats.markdown import escape
+from contracts_pipeline.formats.summary import label
+from contracts_pipeline.report import Report, Result, worst_first
+
+STATE = "state"
+
+# Every run stores its metadata anew, and a wide table has thousands of parts.
+_MOST_PARTS = 100
+_MOST_PLOTS = 40
+_MOST_CAUSES = 3
+
+
+def check_result(key: dg.AssetCheckKey, promises: Promises, report: Report, state: str) -> dg.AssetCheckResult:
+    ids = {check.id for check in promises.parts[key.name]}
+    results = tuple(result for result in report.results if result.id in ids)
+    faults = [result for result in worst_first(results) if _is_fault(result)]
+    skipped = all(result.outcome == "skipped" for result in results)
+    if faults or skipped:
+        blocks = promises.can_block(key.name) and any(result.severity == "high" for result in faults)
+    else:
+        blocks = promises.can_block(key.name)
+    outcome = faults[0].outcome if faults else "skipped" if skipped else "passed"
+    return dg.AssetCheckResult(
+        asset_key=key.asset_key,
+        check_name=key.name,
+        passed=outcome == "passed",
+        severity=dg.AssetCheckSeverity.ERROR if blocks else dg.AssetCheckSeverity.WARN,
+        description=escape(_causes(faults) if faults else _without_faults(results)),
+        metadata={"parts": _parts(results), "outcome": outcome, **_numbers(results), **_occasion(report), STATE: state},
+    )
+
+
+def broken_file_result(table: Table, state: str) -> dg.AssetCheckResult:
+    problems = [problem for file in table.broken for problem in file.problems]
+    rows = [{"file": p.file, "line": p.line, "column": p.column, "problem": p.message} for p in problems[:_MOST_PARTS]]
+    return dg.AssetCheckResult(
+        asset_key=table.key,
+        check_name=FILE_CHECK,
+        passed=False,
+        severity=dg.AssetCheckSeverity.ERROR if table.broken_file_blocks else dg.AssetCheckSeverity.WARN,
+        description=escape(_first_few(list(map(str, problems)))),
+        metadata={"problems": _table(rows), "outcome": "error", STATE: state},
+    )
+
+
+def blocks(result: dg.AssetCheckResult | dg.AssetCheckEvaluation) -> bool:
+    return not result.passed and result.severity == dg.AssetCheckSeverity.ERROR
+
+
+def _is_fault(result: Result) -> bool:
+    return result.outcome == "error" or (result.outcome == "failed" and result.severity != "low")
+
+
+def _causes(results: Sequence[Result]) -> str:
+    return _first_few(list(dict.fromkeys(result.message for result in results)))
+
+
+def _first_few(causes: Sequence[str]) -> str:
+    more = len(causes) - _MOST_CAUSES
+    return "; ".join(causes[:_MOST_CAUSES]) + (f"; and {more:,} more" if more > 0 else "")
+
+
+def _without_faults(results: Sequence[Result]) -> str:
+    passed, noted, skipped = ([r for r in results if r.outcome == o] for o in ("passed", "failed", "skipped"))
+    if len(skipped) == len(results):
+        return f"Skipped: {_causes(skipped)}"
+    if len(passed) == len(results) == 1:
+        return passed[0].message
+    return ". ".join(
+        [f"{len(passed):,} of {words.count(len(results), 'part')} passed"]
+        + [f"Failed at low severity: {_causes(noted)}"] * bool(noted)
+        + [f"Skipped: {_causes(skipped)}"] * bool(skipped)
+    )
+
+
+def _parts(results: tuple[Result, ...]) -> dg.TableMetadataValue:
+    ordered = worst_first(results)
+    rows = [
+        {"outcome": label(r), "check": r.id, "found": r.message, "promised": r.promised} for r in ordered[:_MOST_PARTS]
+    ]
+    rest = Counter(map(label, ordered[_MOST_PARTS:]))
+    rows += [{"outcome": o, "check": f"{amount:,} more", "found": "", "promised": ""} for o, amount in rest.items()]
+    return _table(rows)
+
+
+def _table(rows: Sequence[dict[str, Any]]) -> dg.TableMetadataValue:
+    columns = [dg.TableColumn(name, "int" if isinstance(cell, int) else "string") for name, cell in rows[0].items()]
+    return dg.MetadataValue.table([dg.TableRecord(row) for row in rows], dg.TableSchema(columns))
+
+
+def _numbers(results: Sequence[Result]) -> dict[str, float]:
+    """The UI plots a key only while its type stays the same: counts are always int, measured values float."""
+    measured = [(f"{r.id} ({r.unit})", r.value) for r in results if r.value is not None and math.isfinite(r.value)]
+    failed = sum(result.outcome in ("failed", "error") for result in results)
+    return {"failed_parts": failed} | {name: float(value) for name, value in measured[:_MOST_PLOTS]}
+
+
+def _occasion(report: Report) -> dict[str, str | int]:
+    known: dict[str, str | int | None] = {
+        "rows": report.rows,
+        "table_version": report.table_version,
+        "contract": report.contract,
+        "contract_version": report.version,
+    }
+    return {key: value for key, value in known.items() if value is not None}

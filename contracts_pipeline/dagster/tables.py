@@ -1,0 +1,90 @@
+"""Which asset each contract belongs to, and which asset checks it has there."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import dagster as dg
+
+from contracts_pipeline.checks.base import Check
+from contracts_pipeline.checks.compiler import compile_checks
+from contracts_pipeline.contract.model import Contract
+from contracts_pipeline.dagster.names import asset_key, identifier
+from contracts_pipeline.tree import BrokenFile, Tree
+
+FILE_CHECK = "contract"
+
+_PRECEDENCE = ("active", "deprecated", "draft", "retired")
+
+
+@dataclass(frozen=True)
+class Promises:
+    """A contract's checks, by the name of the asset check that reports them."""
+
+    contract: Contract
+    parts: Mapping[str, tuple[Check, ...]]
+
+    def can_block(self, name: str) -> bool:
+        return self.contract.status != "draft" and any(check.severity == "high" for check in self.parts[name])
+
+
+@dataclass
+class Table:
+    """One asset. Its first contract describes it."""
+
+    key: dg.AssetKey
+    promises: list[Promises] = field(default_factory=list)
+    broken: list[BrokenFile] = field(default_factory=list)
+    external: bool = True  # false when the user's project defines the asset
+
+    @property
+    def check_keys(self) -> list[dg.AssetCheckKey]:
+        names = [name for promises in self.promises for name in promises.parts] + [FILE_CHECK] * bool(self.broken)
+        return [dg.AssetCheckKey(self.key, name) for name in names]
+
+    @property
+    def broken_file_blocks(self) -> bool:
+        return any(file.status not in ("draft", "retired") for file in self.broken)
+
+    def add(self, contract: Contract) -> None:
+        """A further contract's checks carry its name, so that each contract keeps its own verdicts."""
+        prefix = f"{identifier(contract.name)}__" if self.promises else ""
+        parts = promises_of(contract).parts
+        while not {key.name for key in self.check_keys}.isdisjoint(prefix + name for name in parts):
+            prefix += "_"
+        self.promises.append(Promises(contract, {prefix + name: checks for name, checks in parts.items()}))
+
+
+def promises_of(contract: Contract) -> Promises:
+    rules = {rule.name: f"rule_{rule.identifier}" for rule in contract.rules}
+    parts: dict[str, list[Check]] = {}
+    for check in compile_checks(contract) if contract.status != "retired" else ():
+        parts.setdefault(rules[check.subject or ""] if check.category == "rules" else check.category, []).append(check)
+    return Promises(contract, {name: tuple(checks) for name, checks in parts.items()})
+
+
+def tables_of(tree: Tree, folder: Path, defined_elsewhere: Iterable[dg.AssetKey] = ()) -> list[Table]:
+    tables: dict[dg.AssetKey, Table] = {}
+    for contract in sorted(tree.contracts, key=lambda contract: (_PRECEDENCE.index(contract.status), contract.name)):
+        key = asset_key(contract.source, contract.name)
+        tables.setdefault(key, Table(key)).add(contract)
+    for file in tree.broken:
+        key = _key_of_broken(file, folder)
+        tables.setdefault(key, Table(key)).broken.append(_seen_from(folder.parent, file))
+    for key in tables.keys() & set(defined_elsewhere):
+        tables[key].external = False
+    return list(tables.values())
+
+
+def _key_of_broken(file: BrokenFile, folder: Path) -> dg.AssetKey:
+    """The table's own key wherever the file still tells it, so that what is downstream stays blocked."""
+    if file.name or file.source:
+        return asset_key(file.source, file.name or file.path.stem)
+    return dg.AssetKey(["invalid_contracts", identifier(file.path.stem or folder.name or "folder")])
+
+
+def _seen_from(folder: Path, file: BrokenFile) -> BrokenFile:
+    if not file.path.is_relative_to(folder):
+        return file
+    label = file.path.relative_to(folder).as_posix()
+    return replace(file, problems=tuple(replace(problem, file=label) for problem in file.problems))
