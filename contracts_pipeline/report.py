@@ -32,8 +32,8 @@ class Result:
 
     def to_dict(self) -> dict[str, Any]:
         keys = asdict(self) | {"sla_met": self.sla_met}
-        samples = keys.pop("samples")
-        return keys if samples is None else keys | {"samples": list(samples)}
+        del keys["samples"]
+        return keys if self.samples is None else keys | {"samples": list(self.samples)}
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -67,7 +67,7 @@ class TypeFits(_ShapeCheck):
             stored = _outline(layout.found[self.column].type)
             if self.column not in layout.mistyped:
                 return Verdict("passed", f"{self.column} is stored as {stored}", stored)
-            verdict = Verdict("failed", f"{self.column} is stored as {stored}, which is no {self.declared}", stored)
+            verdict = Verdict("failed", f"{self.column} is stored as {stored}", stored)
         hint = layout.hints.get(self.column)
         return (
             replace(verdict, message=f"{verdict.message}; {hint}") if hint and verdict.outcome == "failed" else verdict

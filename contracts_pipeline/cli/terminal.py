@@ -13,7 +13,7 @@ from contracts_pipeline.report import Report, Result
 
 _STYLES = {"FAIL": "bold red", "ERROR": "bold magenta", "WARN": "bold yellow", "PASS": "green"}
 _HEADLINE_STYLES = {"FAILED": "bold red", "COULD NOT CHECK": "bold magenta", "PASSED": "bold green"}
-_MOST_FINDINGS = 10
+_MOST_FINDINGS = 9  # at two lines each, they fit a screen of 24
 _MOST_SAMPLE_COLUMNS = 5
 _WIDTH_IN_A_FILE = 120
 
@@ -75,8 +75,8 @@ def _findings_table(groups: Sequence[Sequence[Result]]) -> Table:
     table.add_column()
     for first, *others in groups:
         detail = _text(first.message)
-        if first.outcome in ("failed", "passed"):
-            detail += _text(f"; promised: {first.promised}", "dim")
+        if first.outcome == "failed":
+            detail += Text("\n") + _text(f"promised: {first.promised}", "dim")
         name = words.count(len(others) + 1, "check") if others else first.id
         table.add_row(_text(label(first), _STYLES.get(label(first), "dim")), _text(name, "bold"), detail)
     return table

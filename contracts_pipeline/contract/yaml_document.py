@@ -62,6 +62,8 @@ def _explain(error: yaml.MarkedYAMLError, text: str, line: int, column: int) -> 
     typed = [*text.split("\n"), "", ""][line]
     if re.match(r" *\t", typed) or typed[column : column + 1] == "\t":
         return "a tab is used to indent; YAML allows only spaces"
+    if "nesting depth" in (error.problem or ""):
+        return f"nested more than {MAX_DEPTH} levels deep, the limit"
     if "block scalar" in (error.context or ""):
         return "a value cannot start with > or |; write a bound as a plain number, and quote any other such text"
     if "unknown escape" in (error.problem or ""):

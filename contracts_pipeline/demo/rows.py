@@ -63,8 +63,9 @@ def table_rows(name: str, now: datetime) -> pa.Table:
 
 def ad_spend_file(day: str, days_back: int) -> str:
     channels = ["search", "social", "display", *(["video"] if days_back else [])]
+    clicks = dict.fromkeys(channels, str(900 + days_back)) | {"video": "n/a"}
     lines = (
-        f"{day},{channel},{400 + 37 * (days_back + index) % 300}.50,{'n/a' if channel == 'video' else 900 + days_back}\n"
+        f"{day},{channel},{400 + 37 * (days_back + index) % 300}.50,{clicks[channel]}\n"
         for index, channel in enumerate(channels)
     )
     return "day,channel,spend,clicks\n" + "".join(lines)

@@ -16,7 +16,7 @@ from contracts_pipeline.errors import SourceError
 from contracts_pipeline.sources.table import Table
 
 # DuckDB's own text quotes the values that it stumbled over, so only the kind of error is passed on.
-_CAUSES = {
+_CAUSES: dict[type[Exception], str] = {
     duckdb.OutOfMemoryException: "it ran out of memory; raise engine.memory_limit in contracts.toml",
     duckdb.ConversionException: "a value could not be converted to the type that is needed",
     duckdb.OutOfRangeException: "a number or date left the range of its type",

@@ -28,7 +28,7 @@ def arrivals_in_log(table: DeltaTable, label: str, options: Mapping[str, str]) -
         try:
             with store.open_input_file(name) as file:
                 actions = [json.loads(line) for line in file.read().splitlines() if line.strip()]
-            info = next((action["commitInfo"] for action in actions if action.get("commitInfo")), {})
+            info: Any = next((action["commitInfo"] for action in actions if action.get("commitInfo")), {})
             stamp = info.get("inCommitTimestamp") or info.get("timestamp")
             oldest_seen = datetime.fromtimestamp(stamp / 1000, UTC) if stamp else store.get_file_info([name])[0].mtime
             brought = _brought(info, [action["add"] for action in actions if action.get("add")])

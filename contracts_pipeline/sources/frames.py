@@ -51,7 +51,7 @@ def _evaluated(frame: Any) -> pa.Table:
     is_lazy = _library(frame) == "polars" and hasattr(frame, "collect")
     if not is_lazy and not hasattr(frame, "__arrow_c_stream__"):
         kinds = "a table name, a path, or a pandas, Polars or Arrow frame"
-        raise SourceError(f"data must be {kinds}, not a {type(frame).__name__}")
+        raise SourceError(f"data must be {kinds}, not {type(frame).__name__}")
     try:
         return frame if isinstance(frame, pa.Table) else pa.table(frame.collect() if is_lazy else frame)
     except Exception as error:  # whatever the user's own plan raises, and its text may quote values

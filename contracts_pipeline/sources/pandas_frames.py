@@ -85,7 +85,7 @@ def _cast_without_loss(values: pa.Array, declared: DataType) -> pa.Array:
     # Through text, so that 10.1 is the decimal that was meant, not the binary fraction nearest to it.
     by_text = pa.types.is_decimal(target) or pa.types.is_decimal(values.type) or target == pa.float32()
     cast = (values.cast(pa.string()) if by_text and not pa.types.is_integer(target) else values).cast(target)
-    back = (cast.cast(pa.string()) if by_text else cast).cast(values.type)
+    back = (cast.cast(pa.string()) if by_text and not pa.types.is_integer(values.type) else cast).cast(values.type)
     if pc.any(pc.not_equal(back, values)).as_py():
         raise ValueError("the cast loses something")
     return cast

@@ -1,0 +1,72 @@
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+from support import findings, results
+
+import contracts_pipeline as cp
+
+BODY = "schema: [{name: a, type: bigint, primary_key: true}, {name: s, type: string, allowed_values: [x]}]"
+COLUMNS = {"a": [1, 1, None], "s": ["x", "y", None]}
+
+
+@pytest.mark.parametrize(
+    "frame",
+    [
+        lambda: pd.DataFrame(COLUMNS),
+        lambda: pd.DataFrame(COLUMNS).convert_dtypes().astype({"s": "category"}),
+        lambda: pd.DataFrame(COLUMNS).set_index("a"),
+        lambda: pd.DataFrame(COLUMNS, index=[7, 3, 5]),
+        lambda: pl.DataFrame(COLUMNS),
+        lambda: pl.LazyFrame(COLUMNS).with_columns(pl.col("s").cast(pl.Categorical)),
+        lambda: pa.record_batch(COLUMNS),
+        lambda: pa.table(COLUMNS).to_reader(),
+    ],
+)
+def test_every_kind_of_frame_gives_the_same_report(frame):
+    assert findings(results(BODY, frame())) == {"not_null:a": 1, "unique:a": 1, "allowed_values:s": 1}
+
+
+@pytest.mark.parametrize(
+    ("declared", "values", "fits"),
+    [
+        ("tinyint", [1, 127], True),
+        ("tinyint", [1, 128], False),
+        ("int", [1.0, None], True),
+        ("int", [1.5], False),
+        ("int", [float("inf")], False),
+        ("int", ["1"], False),
+        ("int", [True], False),
+        ("int", [1, "hidden"], False),
+        ("double", [1], True),
+        ("double", [2**53 + 1], False),
+        ("float", [0.1], True),
+        ("float", [0.123456789012], False),
+        ("decimal(5,2)", [10.1, None], True),
+        ("decimal(5,2)", [10, 999], True),
+        ("decimal(5,2)", [10.125], False),
+        ("decimal(5,2)", [1000], False),
+        ("date", pd.to_datetime(["2026-01-01", None]), True),
+        ("date", pd.to_datetime(["2026-01-01"]).tz_localize("Asia/Tokyo"), True),
+        ("date", pd.to_datetime(["2026-01-01 10:00"]), False),
+        ("string", [float("nan")], True),
+        ("array<int>", [[1], None], True),
+        ("struct<x:int>", [{"x": 1}, None], True),
+        ("map<string,bigint>", [{"k": 1}, {}], True),
+    ],
+    ids=str,
+)
+def test_a_pandas_column_fits_when_it_casts_without_loss(declared, values, fits):
+    found = results(f"schema: [{{name: a, type: '{declared}'}}]", pd.DataFrame({"a": values}))
+    assert findings(found) == ({} if fits else {"type:a": "failed"})
+
+
+def test_a_lazy_frame_that_fails_prints_no_value():
+    with pytest.raises(cp.SourceError) as raised:
+        results(BODY, pl.LazyFrame({"a": ["hidden"]}).cast(pl.Int64))
+    assert "hidden" not in str(raised.value)
+
+
+def test_two_columns_of_one_name_are_refused():
+    with pytest.raises(cp.SourceError, match="2 columns are named 'a'"):
+        results(BODY, pd.DataFrame([[1, 2]], columns=["a", "a"]))
