@@ -1,5 +1,7 @@
 """A folder of contracts as a `dg` Component."""
 
+from typing import Annotated, Any
+
 import dagster as dg
 from dagster_deltalake.config import ClientConfig, LocalConfig
 from pydantic import Field
@@ -15,11 +17,24 @@ class LakeAttributes(dg.Model):
     client_options: ClientConfig | None = Field(default=None, repr=False)
 
 
+def _resolve_lake(context: dg.ResolutionContext, written: LakeAttributes | None) -> LakeAttributes | None:
+    """Dagster leaves the templates in a nested model as they are, and `{{ env.SECRET }}` belongs there."""
+
+    def rendered(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: rendered(part) for key, part in value.items()}
+        return str(context.resolve_value(value)) if isinstance(value, str) and "{{" in value else value
+
+    return written and LakeAttributes.model_validate(rendered(written.model_dump(exclude_none=True)))
+
+
 class ContractsComponent(dg.Component, dg.Model, dg.Resolvable):
     """Data contracts as assets with asset checks, run by a sensor and a schedule."""
 
     folder: str = Field(default="contracts", description="The contracts, relative to the project's root.")
-    lake: LakeAttributes | None = Field(default=None, description="Left out: CONTRACTS_LAKE or contracts.toml.")
+    lake: Annotated[LakeAttributes | None, dg.Resolver(_resolve_lake)] = Field(
+        default=None, description="Left out: CONTRACTS_LAKE or contracts.toml."
+    )
     existing_assets: list[str] = Field(default=[], description="Keys of contracted assets that the project defines.")
     schedule: str | None = Field(default=EVERY_15_MINUTES, description="A cron expression in UTC, or null for none.")
     sensor: bool = Field(default=True, description="Whether a new commit or file runs its table's checks.")

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import dagster as dg
+import pyarrow as pa
 import pyarrow.compute as pc
 from deltalake import DeltaTable, write_deltalake
 
@@ -21,7 +22,7 @@ def reports(folder: Path) -> dg.Definitions:
     def revenue(context: dg.AssetExecutionContext) -> None:
         """Captured payments by currency. It is not built while payments breaks its contract."""
         require_contract(context, contracts / "payments.yaml", lake=lake_in(folder))
-        payments = DeltaTable(lake / "main/billing/payments").to_pyarrow_table()
+        payments = pa.table(DeltaTable(lake / "main/billing/payments").scan())
         totals = payments.filter(pc.field("status") == "captured").group_by("currency")
         write_deltalake(lake / "main/reporting/revenue", totals.aggregate([("amount_cents", "sum")]), mode="overwrite")
 
@@ -29,7 +30,7 @@ def reports(folder: Path) -> dg.Definitions:
     def order_totals(context: dg.AssetExecutionContext) -> None:
         """What each customer has ordered. It is built, since orders keeps its contract."""
         require_contract(context, contracts / "orders.yaml", lake=lake_in(folder))
-        totals = DeltaTable(lake / "main/sales/orders").to_pyarrow_table().group_by("customer_id")
+        totals = pa.table(DeltaTable(lake / "main/sales/orders").scan()).group_by("customer_id")
         write_deltalake(lake / "main/reporting/order_totals", totals.aggregate([("total", "sum")]), mode="overwrite")
 
     return dg.Definitions(assets=[revenue, order_totals])
