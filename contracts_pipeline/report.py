@@ -46,6 +46,8 @@ class Report:
     table_version: int | None = None
     checked_at: datetime
     rows: int | None = None  # None when no row was read
+    columns: int | None = None
+    bytes: int | None = None
     results: tuple[Result, ...]
 
     @property
@@ -59,6 +61,8 @@ class Report:
             "version": self.version,
             "passed": self.passed,
             "rows": self.rows,
+            "columns": self.columns,
+            "bytes": self.bytes,
             "source": self.source,
             "table_version": self.table_version,
             "checked_at": self.checked_at.isoformat(),

@@ -26,6 +26,8 @@ class Settings:
     lake: str = "lake"
     catalogs: Mapping[str, str] = field(default_factory=dict)
     storage_options: Mapping[str, str] = field(default_factory=dict, repr=False)
+    governance_catalog: str = "main"
+    governance_schema: str = "data_governance"
     memory_limit: str = "640MB"
     rule_timeout: timedelta = timedelta(seconds=60)
 
@@ -54,6 +56,12 @@ def _read_catalogs(raw: object) -> dict[str, str]:
     return raw
 
 
+def _read_identifier(raw: object) -> str:
+    if not isinstance(raw, str) or not re.fullmatch(r"[\w-]+", raw):
+        raise ValueError("expected a name of letters, digits, underscores and dashes")
+    return raw
+
+
 def _read_size(raw: object) -> str:
     if not re.fullmatch(r"[1-9]\d*(\.\d+)? ?[MGT]i?B", str(raw), re.IGNORECASE):
         raise ValueError('expected a size such as "640MB" or "4GB"')
@@ -63,6 +71,8 @@ def _read_size(raw: object) -> str:
 _READERS: dict[str, Callable[[object], object]] = {
     "lake": read_label,
     "catalogs": _read_catalogs,
+    "governance.catalog": _read_identifier,
+    "governance.schema": _read_identifier,
     "engine.memory_limit": _read_size,
     "engine.rule_timeout": read_duration,
 }
@@ -77,14 +87,15 @@ def _read(file: Path) -> dict[str, Any]:
         raise InvalidSettings(f"{file}: not UTF-8 text") from None
     except tomllib.TOMLDecodeError as error:
         raise InvalidSettings(f"{file}: not valid TOML: {error}") from None
-    if isinstance(written.get("engine"), dict):
-        written |= {f"engine.{key}": value for key, value in written.pop("engine").items()}
+    for section in ("engine", "governance"):
+        if isinstance(written.get(section), dict):
+            written |= {f"{section}.{key}": value for key, value in written.pop(section).items()}
     values = {}
     for key, raw in written.items():
         if key not in _READERS:
             raise InvalidSettings(f"{file}: unknown setting '{key}'{did_you_mean(key, _READERS)}")
         try:
-            values[key.removeprefix("engine.")] = _READERS[key](raw)
+            values[key.removeprefix("engine.").replace(".", "_")] = _READERS[key](raw)
         except ValueError as error:
             raise InvalidSettings(f"{file}: {key}: {error}") from None
     return values

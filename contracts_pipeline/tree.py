@@ -15,6 +15,7 @@ from contracts_pipeline.errors import ContractError, InvalidContract, Problem
 from contracts_pipeline.loading import load_file
 from contracts_pipeline.words import did_you_mean
 
+CHANGE_REQUEST_ENDING = ".change.yaml"
 _STATUS_FOLDERS = ("active", "drafts", "draft", "deprecated", "retired")
 _NO_CONTRACTS_IN = ("_delta_log", "__pycache__", "node_modules", "site-packages")
 _NOT_CONTRACTS = ("defs.yaml", "defs.yml", "workspace.yaml", "dagster.yaml")
@@ -88,10 +89,15 @@ def contract_files(path: Path) -> Iterator[Path]:
         entered = (name for name in folders if not name.startswith(".") and name not in _NO_CONTRACTS_IN)
         folders[:] = sorted(name for name in entered if Path(folder, name).resolve() not in visited)
         for name in sorted(names):
-            if name.lower().endswith((".yaml", ".yml")) and not name.startswith(".") and name not in _NOT_CONTRACTS:
+            if is_contract_name(name):
                 yield Path(folder, name)
     # Loading these fails with the cause, so that the contracts inside are not passed over in silence.
     yield from (Path(error.filename) for error in unreadable)
+
+
+def is_contract_name(name: str) -> bool:
+    is_other = name.startswith(".") or name in _NOT_CONTRACTS or name.endswith(CHANGE_REQUEST_ENDING)
+    return name.lower().endswith((".yaml", ".yml")) and not is_other
 
 
 def _top_level_text(file: Path) -> dict[str, str]:

@@ -97,6 +97,7 @@ def run_checks(contract: Contract, options: Options, data: object = None) -> Rep
         if isinstance(rows, Unmeasured):
             raise SourceError(f"{table.label}: its rows could not be counted: {rows.cause}")
 
+        size = table.size_in_bytes()
         results = []
         for check in checks:
             if check.id in skipped:
@@ -113,6 +114,8 @@ def run_checks(contract: Contract, options: Options, data: object = None) -> Rep
         table_version=table.version,
         checked_at=occasion.now,
         rows=rows,
+        columns=len(table.columns),
+        bytes=size,
         results=tuple(results),
     )
 

@@ -55,5 +55,9 @@ class DeltaSource(Table):
         # Never the bare files: they still hold deleted rows, and physical column names.
         return self._table.scan(columns=list(columns))
 
+    def size_in_bytes(self) -> int:
+        files = self._table.get_add_actions()
+        return sum(files.column("size_bytes").to_pylist()) if files.num_rows else 0
+
     def arrivals(self) -> Iterator[Arrival]:
         return arrivals_in_log(self._table, self.label, self._options)

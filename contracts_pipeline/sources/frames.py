@@ -36,6 +36,9 @@ class FrameSource(Table):
         stream: ArrowStream = self.arrow.select(list(columns)).to_reader(max_chunksize=122_880)
         return stream
 
+    def size_in_bytes(self) -> int:
+        return int(self.arrow.get_total_buffer_size())
+
     def arrivals(self) -> None:
         return None
 

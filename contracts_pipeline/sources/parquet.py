@@ -75,6 +75,9 @@ class ParquetSource(Table):
                 for batch in parquet.iter_batches(_BATCH_ROWS, columns=wanted):
                     yield pa.record_batch([_column(batch, field, folder_values) for field in schema], schema=schema)
 
+    def size_in_bytes(self) -> int:
+        return sum(file.size for file in self._files)
+
     def arrivals(self) -> Iterator[Arrival]:
         return file_arrivals(self._files)
 

@@ -48,6 +48,10 @@ class Table(ABC):
     def arrivals(self) -> Iterator[Arrival] | None:
         """When data came, newest first. None for a frame, which has no past."""
 
+    @abstractmethod
+    def size_in_bytes(self) -> int:
+        """Of the files, or of a frame in memory."""
+
     def close(self) -> None:  # noqa: B027 - most tables hold nothing
         """Releases temporary files."""
 

@@ -54,6 +54,8 @@ def test_json_is_the_report(cli, here):
     path = write_contract(here, FAILS)
     report = json.loads(cli("validate", "--contract", path, "--format", "json", "--now", "2026-01-01T01:00+01:00").out)
     assert report["checked_at"] == "2026-01-01T00:00:00+00:00"
+    assert (report["rows"], report["columns"], report["table_version"]) == (4, 1, 0)
+    assert report["bytes"] == next(here.rglob("*.parquet")).stat().st_size
     assert report["results"] == cp.validate(path).to_dict()["results"]
     assert report["results"][-1] == {
         "id": "range:a",

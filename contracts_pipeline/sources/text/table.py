@@ -148,6 +148,9 @@ class TextTable(Table):
         stream: ArrowStream = pa.RecordBatchReader.from_batches(schema, batches)
         return stream
 
+    def size_in_bytes(self) -> int:
+        return sum(file.size for file in self._files)
+
     def arrivals(self) -> Iterator[Arrival]:
         return file_arrivals(self._files)
 
