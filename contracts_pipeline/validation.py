@@ -63,7 +63,7 @@ def observe(contract: Contract, options: Options, data: object = None) -> Report
             contract=contract.name,
             version=contract.version,
             source=None,
-            checked_at=_now(contract, options),
+            checked_at=moment_of(contract, options),
             results=results,
         )
 
@@ -79,9 +79,9 @@ def run_checks(contract: Contract, options: Options, data: object = None) -> Rep
         layout = Layout(unparsed=table.unparsed, hints=table.hints, names_may_be_data=table.names_may_be_data)
         layout.match(contract, table.columns, table.absent)
         # The clock is read after the table is pinned, so that nothing in it lies in the future.
-        occasion = Occasion(contract, layout, _now(contract, options), table.arrivals)
+        occasion = Occasion(contract, layout, moment_of(contract, options), table.arrivals)
 
-        skipped = {check.id: reason for check in checks if (reason := _reason_to_skip(check, layout, options))}
+        skipped = {check.id: reason for check in checks if (reason := reason_to_skip(check, layout, options))}
         plan = {check.id: check.measures(occasion) for check in checks if check.id not in skipped}
         wanted = dict.fromkeys(measure for measures in plan.values() for measure in measures)
         if wanted or not options.schema_only:
@@ -103,7 +103,7 @@ def run_checks(contract: Contract, options: Options, data: object = None) -> Rep
             if check.id in skipped:
                 results.append(_result(check, Verdict("skipped", skipped[check.id])))
                 continue
-            verdict = _judged(check, [numbers[measure] for measure in plan[check.id]], rows or 0, occasion)
+            verdict = judged(check, [numbers[measure] for measure in plan[check.id]], rows or 0, occasion)
             sampled = options.samples and verdict.outcome == "failed" and verdict.failed_rows
             samples = _samples(check, plan[check.id][0], engine, occasion, options) if sampled else None
             results.append(_result(check, verdict, samples))
@@ -124,7 +124,7 @@ def _selected(contract: Contract, options: Options) -> list[Check]:
     return [check for check in compile_checks(contract) if options.only is None or check.id in options.only]
 
 
-def _now(contract: Contract, options: Options) -> datetime:
+def moment_of(contract: Contract, options: Options) -> datetime:
     now = options.now or datetime.now(UTC)
     if not isinstance(now, datetime) or not 1000 <= now.year <= 9000:
         raise ContractError("now must be a datetime between the years 1000 and 9000")
@@ -139,13 +139,13 @@ def _refuse_near_misses(contract: Contract, given: Mapping[str, object]) -> None
             raise ContractError(f"{contract.name} has no reference to '{name}'{hint}")
 
 
-def _reason_to_skip(check: Check, layout: Layout, options: Options) -> str | None:
+def reason_to_skip(check: Check, layout: Layout, options: Options) -> str | None:
     if options.schema_only and check.category != "schema":
         return "only the schema was asked for"
     return next(filter(None, map(layout.obstacle, check.needs)), None)
 
 
-def _judged(check: Check, numbers: Sequence[Any], rows: int, occasion: Occasion) -> Verdict:
+def judged(check: Check, numbers: Sequence[Any], rows: int, occasion: Occasion) -> Verdict:
     for number in numbers:
         if isinstance(number, Unmeasured):
             return Verdict("error", f"could not be measured: {number.cause}")

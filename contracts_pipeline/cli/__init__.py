@@ -10,6 +10,7 @@ import typer
 from contracts_pipeline.cli.common import Exit, complain
 from contracts_pipeline.cli.demo import demo
 from contracts_pipeline.cli.lint import lint
+from contracts_pipeline.cli.replay import replay
 from contracts_pipeline.cli.validate import validate
 from contracts_pipeline.errors import ContractError, SourceError
 
@@ -22,7 +23,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (demo, lint, validate):
+for command in (demo, lint, validate, replay):
     app.command()(command)
 
 

@@ -9,14 +9,18 @@ from deltalake.exceptions import DeltaProtocolError, TableNotFoundError
 
 from contracts_pipeline.checks.facts import Arrival
 from contracts_pipeline.errors import SourceError
-from contracts_pipeline.sources.delta_log import arrivals_in_log
+from contracts_pipeline.sources.delta_log import Commit, arrivals_of, commits_in_log
 from contracts_pipeline.sources.spark_schema import from_spark_json
 from contracts_pipeline.sources.table import ArrowStream, Table
 
 
-def load_delta(location: str, label: str, options: Mapping[str, str], *, with_files: bool = True) -> DeltaTable:
+def load_delta(
+    location: str, label: str, options: Mapping[str, str], *, with_files: bool = True, version: int | None = None
+) -> DeltaTable:
     try:
-        return DeltaTable(location, storage_options=dict(options) or None, without_files=not with_files)
+        return DeltaTable(
+            location, version=version, storage_options=dict(options) or None, without_files=not with_files
+        )
     except Exception as error:  # deltalake raises a dozen kinds, plain Exception among them
         raise SourceError(f"{label}: {_cause(error)}") from None
 
@@ -36,10 +40,10 @@ def _cause(error: Exception) -> str:
 
 
 class DeltaSource(Table):
-    def __init__(self, location: str, label: str, options: Mapping[str, str]) -> None:
+    def __init__(self, location: str, label: str, options: Mapping[str, str], version: int | None = None) -> None:
         self.label = label
         self._options = options
-        self._table = load_delta(location, label, options)
+        self._table = load_delta(location, label, options, version=version)
         self.version = self._table.version()
         try:
             self.columns = dict(from_spark_json(json.loads(self._table.schema().to_json())).fields or ())
@@ -60,4 +64,7 @@ class DeltaSource(Table):
         return sum(files.column("size_bytes").to_pylist()) if files.num_rows else 0
 
     def arrivals(self) -> Iterator[Arrival]:
-        return arrivals_in_log(self._table, self.label, self._options)
+        return arrivals_of(self.commits())
+
+    def commits(self) -> Iterator[Commit]:
+        return commits_in_log(self._table, self.label, self._options)

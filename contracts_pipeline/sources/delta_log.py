@@ -5,7 +5,8 @@ always say whether a write held any rows.
 """
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any, Literal
 
@@ -18,11 +19,18 @@ from contracts_pipeline.errors import SourceError
 _REWRITES = ("DELETE", "OPTIMIZE", "RESTORE", "REORG", "VACUUM", "FSCK", "TRUNCATE", "COMPUTE STATS", "DROP FEATURE")
 
 
-def arrivals_in_log(table: DeltaTable, label: str, options: Mapping[str, str]) -> Iterator[Arrival]:
+@dataclass(frozen=True)
+class Commit:
+    version: int
+    at: datetime
+    brought: Literal["rows", "values"] | None
+
+
+def commits_in_log(table: DeltaTable, label: str, options: Mapping[str, str]) -> Iterator[Commit]:
+    """Newest first, as far back as the log has been kept."""
     from deltalake.fs import DeltaStorageHandler
 
     store = DeltaStorageHandler(table.table_uri, dict(options) or None)
-    oldest_seen = datetime.max.replace(tzinfo=UTC)
     for version in range(table.version(), -1, -1):
         name = f"_delta_log/{version:020}.json"
         try:
@@ -30,15 +38,22 @@ def arrivals_in_log(table: DeltaTable, label: str, options: Mapping[str, str]) -
                 actions = [json.loads(line) for line in file.read().splitlines() if line.strip()]
             info: Any = next((action["commitInfo"] for action in actions if action.get("commitInfo")), {})
             stamp = info.get("inCommitTimestamp") or info.get("timestamp")
-            oldest_seen = datetime.fromtimestamp(stamp / 1000, UTC) if stamp else store.get_file_info([name])[0].mtime
+            at = datetime.fromtimestamp(stamp / 1000, UTC) if stamp else store.get_file_info([name])[0].mtime
             brought = _brought(info, [action["add"] for action in actions if action.get("add")])
         except FileNotFoundError:
-            yield Arrival(oldest_seen, "unknown")
             return
         except Exception:
             raise SourceError(f"{label}: version {version} of the Delta log cannot be read") from None
-        if brought:
-            yield Arrival(oldest_seen, brought)
+        yield Commit(version, at, brought)
+
+
+def arrivals_of(commits: Iterable[Commit]) -> Iterator[Arrival]:
+    commit = None
+    for commit in commits:
+        if commit.brought:
+            yield Arrival(commit.at, commit.brought)
+    if commit is None or commit.version > 0:
+        yield Arrival(commit.at if commit else datetime.max.replace(tzinfo=UTC), "unknown")
 
 
 def _brought(info: Mapping[str, Any], added_files: list[dict[str, Any]]) -> Literal["rows", "values"] | None:

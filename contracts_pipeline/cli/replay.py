@@ -1,0 +1,88 @@
+"""`contracts replay`."""
+
+import json
+from collections.abc import Iterator
+from datetime import timedelta
+from enum import StrEnum
+from fractions import Fraction
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from contracts_pipeline import words
+from contracts_pipeline.cli.common import Exit, NowOption, OutputOption, emit
+from contracts_pipeline.cli.progress import progress
+
+if TYPE_CHECKING:
+    from contracts_pipeline.replay import CheckReplay, Replay
+
+_MOST_BREACHES = 5
+
+
+class ReplayFormat(StrEnum):
+    TEXT = "text"
+    JSON = "json"
+
+
+def replay(
+    path: Annotated[Path | None, typer.Argument(help="The same as --contract.")] = None,
+    contract: Annotated[Path | None, typer.Option("--contract", "-c", help="The proposed contract's file.")] = None,
+    source: Annotated[str | None, typer.Option(help="Replay this Delta table instead of the contract's own.")] = None,
+    lookback_days: Annotated[int, typer.Option(min=1, max=3650, metavar="N", help="How far back to go.")] = 30,
+    every: Annotated[str, typer.Option(metavar="DURATION", help="How often the monitor would have run.")] = "15m",
+    now: NowOption = None,
+    format_: Annotated[ReplayFormat, typer.Option("--format")] = ReplayFormat.TEXT,
+    output: OutputOption = None,
+) -> None:
+    """Show how often a contract's freshness, delivery and volume would have been breached."""
+    from contracts_pipeline.contract.scalars import read_duration
+    from contracts_pipeline.loading import load
+    from contracts_pipeline.replay import replay as run_replay
+    from contracts_pipeline.validation import Options
+
+    file = contract or path
+    if file is None or (contract and path):
+        raise typer.BadParameter("name one contract: as an argument or with --contract")
+    try:
+        step = read_duration(every)
+    except ValueError as error:
+        raise typer.BadParameter(str(error), param_hint="--every") from None
+    with progress() as show:
+        found = run_replay(load(file), source, timedelta(days=lookback_days), step, Options(now=now, progress=show))
+    text = "\n".join(map(words.printable, _lines(found, step)))
+    emit(json.dumps(found.to_dict(), indent=2) if format_ is ReplayFormat.JSON else text, output)
+    if any(check.count("failed") for check in found.checks):
+        raise typer.Exit(Exit.VIOLATED)
+    unjudged = any(check.count("error") or not check.judged for check in found.checks)
+    raise typer.Exit(Exit.COULD_NOT_CHECK if unjudged else Exit.HOLDS)
+
+
+def _lines(found: "Replay", every: timedelta) -> Iterator[str]:
+    yield f"{found.contract.name} {found.contract.version} on {found.source}"
+    yield (
+        f"{words.count(len(found.moments), 'run')}, one every {words.duration(every)}, "
+        f"from {found.moments[0]:%Y-%m-%d %H:%M} to {found.moments[-1]:%Y-%m-%d %H:%M} UTC"
+    )
+    for check in found.checks:
+        yield ""
+        yield f"{check.check.id}: {_summary(check)}"
+        yield f"  promised: {check.check.promised}"
+        breaches = check.breaches
+        for breach in breaches[-_MOST_BREACHES:]:
+            lasted = f"for {words.duration(breach.until - breach.since)}" if breach.until else "to the end"
+            yield f"  {breach.since:%Y-%m-%d %H:%M} {lasted}: {breach.message}"
+        if len(breaches) > _MOST_BREACHES:
+            yield f"  and {len(breaches) - _MOST_BREACHES:,} before these; --format json lists all"
+        for outcome, what in (("skipped", "skipped"), ("error", "not measurable")):
+            if runs := check.count(outcome):
+                yield f"  {words.count(runs, 'run')} {what}: {check.reason(outcome)}"
+
+
+def _summary(check: "CheckReplay") -> str:
+    if not check.judged:
+        return "no run could be judged"
+    if not (failed := check.count("failed")):
+        return f"never breached in {words.count(check.judged, 'run')}"
+    percent = words.rounded(Fraction(100 * failed, check.judged), 0, 100)
+    return f"breached {words.count(len(check.breaches), 'time')}, in {failed:,} of {check.judged:,} runs ({percent}%)"

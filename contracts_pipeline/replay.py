@@ -1,0 +1,172 @@
+"""How a contract's freshness, delivery and volume would have fared, had they been monitored in a table's past."""
+
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from functools import partial
+from itertools import accumulate, groupby
+from typing import Any
+
+from contracts_pipeline import words
+from contracts_pipeline.checks.base import Check, Verdict
+from contracts_pipeline.checks.compiler import compile_checks
+from contracts_pipeline.checks.facts import Layout, Occasion
+from contracts_pipeline.checks.measures import ALL_ROWS
+from contracts_pipeline.contract.model import Contract
+from contracts_pipeline.engines.embedded import EmbeddedEngine
+from contracts_pipeline.errors import ContractError, SourceError
+from contracts_pipeline.sources.delta import DeltaSource
+from contracts_pipeline.sources.delta_log import Commit, arrivals_of
+from contracts_pipeline.sources.locate import Place, locate
+from contracts_pipeline.validation import Options, judged, moment_of, reason_to_skip
+
+_REPLAYED = ("freshness", "delivery", "volume")
+_MOST_RUNS = 200_000
+_RUNS_PER_SCAN = 200
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+
+
+@dataclass(frozen=True)
+class Breach:
+    """Failed runs in a row. `until` is the first run after them, or None if the breach lasts to the end."""
+
+    since: datetime
+    until: datetime | None
+    message: str
+
+
+@dataclass(frozen=True)
+class CheckReplay:
+    check: Check
+    runs: Sequence[tuple[datetime, Verdict]]
+
+    def count(self, outcome: str) -> int:
+        return sum(verdict.outcome == outcome for _, verdict in self.runs)
+
+    def reason(self, outcome: str) -> str | None:
+        return next((verdict.message for _, verdict in reversed(self.runs) if verdict.outcome == outcome), None)
+
+    @property
+    def judged(self) -> int:
+        return self.count("passed") + self.count("failed")
+
+    @property
+    def breaches(self) -> list[Breach]:
+        decided = ((moment, verdict) for moment, verdict in self.runs if verdict.outcome in ("passed", "failed"))
+        spells = [list(runs) for _, runs in groupby(decided, key=lambda run: run[1].outcome)]
+        ends = [*(spell[0][0] for spell in spells[1:]), None]
+        return [
+            Breach(spell[0][0], until, spell[-1][1].message)
+            for spell, until in zip(spells, ends, strict=False)
+            if spell[0][1].outcome == "failed"
+        ]
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "id": self.check.id,
+            "severity": self.check.severity,
+            "promised": self.check.promised,
+            **{outcome: self.count(outcome) for outcome in ("passed", "failed", "skipped", "error")},
+            "breaches": [
+                {"since": b.since.isoformat(), "until": b.until and b.until.isoformat(), "message": b.message}
+                for b in self.breaches
+            ],
+        }
+
+
+@dataclass(frozen=True)
+class Replay:
+    contract: Contract
+    source: str
+    moments: Sequence[datetime]
+    checks: Sequence[CheckReplay]
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "contract": self.contract.name,
+            "version": self.contract.version,
+            "source": self.source,
+            "first_run": self.moments[0].isoformat(),
+            "last_run": self.moments[-1].isoformat(),
+            "runs": len(self.moments),
+            "checks": [check.to_dict() for check in self.checks],
+        }
+
+
+def replay(contract: Contract, source: str | None, span: timedelta, every: timedelta, options: Options) -> Replay:
+    """Each run sees the version that was current then, so rows that came late cannot mend the past."""
+    checks = [check for check in compile_checks(contract) if check.kind in _REPLAYED]
+    if not checks:
+        raise ContractError(f"{contract.name} promises no freshness, delivery or volume, so there is nothing to replay")
+    if span // every > _MOST_RUNS:
+        raise ContractError(f"that is more than {_MOST_RUNS:,} runs; replay fewer days, or less often")
+    place = locate(contract, source, options.settings)
+    if not place.is_delta:
+        raise SourceError(f"{place.label}: only a Delta table has a past to replay")
+    options.progress("reading the table's history")
+    commits = list(DeltaSource(place.location, place.label, options.settings.storage_options).commits())[::-1]
+    now = moment_of(contract, options)
+    moments_by_commit = _moments_by_commit(commits, now - span, now, every)
+    if not moments_by_commit:
+        raise SourceError(f"{place.label}: its history holds no run in the last {words.duration(span)}")
+
+    runs: dict[str, list[tuple[datetime, Verdict]]] = defaultdict(list)
+    for number, (index, moments) in enumerate(moments_by_commit.items(), 1):
+        options.progress(f"version {commits[index].version} ({number} of {len(moments_by_commit)})")
+        for start in range(0, len(moments), _RUNS_PER_SCAN):
+            some = moments[start : start + _RUNS_PER_SCAN]
+            try:
+                verdicts = list(_verdicts(contract, checks, place, commits[index::-1], some, options))
+            except SourceError as error:
+                lost = Verdict("error", f"version {commits[index].version} cannot be read, as after VACUUM: {error}")
+                verdicts = [(check, moment, lost) for moment in some for check in checks]
+            for check, moment, verdict in verdicts:
+                runs[check.id].append((moment, verdict))
+    every_moment = [moment for moments in moments_by_commit.values() for moment in moments]
+    return Replay(contract, place.label, every_moment, [CheckReplay(check, runs[check.id]) for check in checks])
+
+
+def _moments_by_commit(
+    commits: Sequence[Commit], start: datetime, end: datetime, every: timedelta
+) -> dict[int, list[datetime]]:
+    """Runs fall on the round times that a schedule would use. Those before the first commit are left out."""
+    # Writers' clocks differ, but no version was visible before the one that it follows.
+    visible_from = list(accumulate((commit.at for commit in commits), max))
+    found = defaultdict(list)
+    for step in range((start - _EPOCH) // every + 1, (end - _EPOCH) // every + 1):
+        moment = _EPOCH + step * every
+        if visible := bisect_right(visible_from, moment):
+            found[visible - 1].append(moment)
+    return found
+
+
+def _verdicts(
+    contract: Contract,
+    checks: Sequence[Check],
+    place: Place,
+    history: Sequence[Commit],
+    moments: Sequence[datetime],
+    options: Options,
+) -> Iterator[tuple[Check, datetime, Verdict]]:
+    """For runs that saw one version, the first of `history`. They share one scan."""
+    table = DeltaSource(place.location, place.label, options.settings.storage_options, history[0].version)
+    layout = Layout().match(contract, table.columns, table.absent)
+    occasions = [Occasion(contract, layout, moment, partial(arrivals_of, history)) for moment in moments]
+    skipped = {check.id: reason for check in checks if (reason := reason_to_skip(check, layout, options))}
+    plan = {(c.id, o.now): c.measures(o) for o in occasions for c in checks if c.id not in skipped}
+    wanted = dict.fromkeys(measure for measures in plan.values() for measure in measures)
+    numbers: dict[Any, Any] = {ALL_ROWS: table.approximate_rows}
+    # With nothing else to measure, the log's own count shows that there were rows, even once their files are gone.
+    if wanted or not numbers[ALL_ROWS]:
+        with closing(EmbeddedEngine(table, occasions[0], {}, options.settings, lambda step: None)) as engine:
+            numbers = engine.measure([*wanted, ALL_ROWS])
+    for occasion in occasions:
+        for check in checks:
+            if check.id in skipped:
+                yield check, occasion.now, Verdict("skipped", skipped[check.id])
+            else:
+                measured = [numbers[measure] for measure in plan[check.id, occasion.now]]
+                yield check, occasion.now, judged(check, measured, numbers[ALL_ROWS], occasion)

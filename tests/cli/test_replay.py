@@ -1,0 +1,81 @@
+import json
+
+import pyarrow as pa
+import pytest
+from deltalake import DeltaTable, write_deltalake
+from support import NOW, ago, date_last_commit, write_contract
+
+SCHEMA = "source: ./table\nschema: [{name: t, type: timestamp}]\n"
+
+
+def load(here, committed, *times, mode="append"):
+    write_deltalake(here / "table", pa.table({"t": times or [committed]}), mode=mode)
+    date_last_commit(here / "table", committed)
+
+
+@pytest.fixture
+def replay(cli, here):
+    def run(sla, *flags):
+        path = write_contract(here, f"{SCHEMA}sla: {sla}")
+        done = cli("replay", path, "--now", NOW.isoformat(), "--every", "30m", *flags)
+        done.checks = {c["id"]: c for c in json.loads(done.out)["checks"]} if "json" in flags else None
+        return done
+
+    return run
+
+
+@pytest.mark.parametrize("time_column", ["time_column: t, ", ""])
+def test_a_backfill_does_not_hide_the_outage(here, replay, time_column):
+    for hours in (6, 5):
+        load(here, ago(hours=hours))
+    load(here, ago(hours=1), *(ago(hours=hours) for hours in (4, 3, 2, 1)))
+    run = replay(f"{{{time_column}freshness: 1h}}", "--format", "json")
+    freshness = run.checks["freshness"]
+    assert (run.code, freshness["passed"], freshness["failed"]) == (1, 8, 5)
+    assert [(b["since"], b["until"]) for b in freshness["breaches"]] == [
+        (ago(hours=3.5).isoformat(), ago(hours=1).isoformat())
+    ]
+
+
+def test_late_days_and_odd_volumes(here, replay):
+    for days in range(5, -1, -1):
+        arrived = ago(days=days, hours=1 if days == 2 else 2)
+        load(here, arrived, *[ago(days=days, hours=3)] * (9 if days == 0 else 1))
+    sla = "{time_column: t, delivery: {schedule: '0 8 * * *'}, volume: {max: 2, window: 1d, baseline: 2d}}"
+    checks = replay(sla, "--format", "json").checks
+    assert [breach["since"] for breach in checks["delivery"]["breaches"]] == ["2026-06-15T08:00:00+00:00"]
+    assert "30m late" in checks["delivery"]["breaches"][0]["message"]
+    assert [(b["since"], b["until"]) for b in checks["volume"]["breaches"]] == [(ago(hours=2).isoformat(), None)]
+    assert checks["volume"]["skipped"] > 0
+
+
+def test_a_promise_that_was_always_kept(here, replay):
+    load(here, ago(hours=2))
+    run = replay("{freshness: 2h}")
+    assert run.code == 0
+    assert "freshness: never breached in 5 runs" in run.out
+
+
+def test_a_vacuumed_past_is_no_pass(here, replay):
+    load(here, ago(hours=2))
+    load(here, ago(hours=1), mode="overwrite")
+    DeltaTable(here / "table").vacuum(0, dry_run=False, enforce_retention_duration=False)
+    run = replay("{time_column: t, freshness: 1d}")
+    assert run.code == 3
+    assert "2 runs not measurable: version 0 cannot be read" in run.out
+
+
+@pytest.mark.parametrize(
+    ("sla", "flags", "code", "words"),
+    [
+        ("{row_count: {min: 1}}", [], 2, "nothing to replay"),
+        ("{freshness: 1h}", ["--every", "5"], 2, "needs a unit"),
+        ("{freshness: 1h}", ["--source", "sample.yaml"], 3, "only a Delta table"),
+        ("{freshness: 1h}", ["--now", "2020-01-01"], 3, "holds no run"),
+    ],
+)
+def test_what_cannot_be_replayed(here, replay, sla, flags, code, words):
+    load(here, ago(hours=2))
+    run = replay(sla, *flags)
+    assert run.code == code
+    assert words in run.err
