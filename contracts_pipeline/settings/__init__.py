@@ -12,6 +12,7 @@ from typing import Any
 from contracts_pipeline.contract.scalars import read_duration, read_label
 from contracts_pipeline.contract.source import is_uri
 from contracts_pipeline.errors import ContractError
+from contracts_pipeline.settings.alerts import AlertSettings, read_alerts
 from contracts_pipeline.words import did_you_mean
 
 FILE_NAME = "contracts.toml"
@@ -30,6 +31,7 @@ class Settings:
     governance_schema: str = "data_governance"
     memory_limit: str = "640MB"
     rule_timeout: timedelta = timedelta(seconds=60)
+    alerts: AlertSettings = field(default_factory=AlertSettings)
 
 
 def load_settings(start: Path | None = None) -> Settings:
@@ -75,6 +77,7 @@ _READERS: dict[str, Callable[[object], object]] = {
     "governance.schema": _read_identifier,
     "engine.memory_limit": _read_size,
     "engine.rule_timeout": read_duration,
+    "alerts": read_alerts,
 }
 
 

@@ -1,0 +1,171 @@
+"""What an alert says, apart from how a channel shows it. It is stored as JSON until it is delivered."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Literal
+
+from contracts_pipeline import words
+from contracts_pipeline.contract.model import Contract
+from contracts_pipeline.contract.source import is_uri
+from contracts_pipeline.settings.addresses import is_web_address
+
+Kind = Literal["breach", "invalid_file", "monitor_died", "trend", "notice"]
+Event = Literal["opened", "escalated", "reminder", "downgraded", "resolved", "notice"]
+Urgency = Literal["high", "medium"]
+
+# Together these keep a message under Teams' 28 KB, the tightest of the limits.
+_MOST_FINDINGS = 10
+_LONGEST_LINE = 500
+_LONGEST_SUMMARY = 2500
+
+
+@dataclass(frozen=True, kw_only=True)
+class About:
+    """What the recipient needs from the contract in order to act."""
+
+    contract: str | None = None
+    version: str | None = None
+    source: str | None = None
+    owner: str | None = None
+    runbook: str | None = None
+    response_time: str | None = None
+    escalation: tuple[str, ...] = ()
+
+    @staticmethod
+    def of(contract: Contract) -> "About":
+        source = contract.source
+        return About(
+            contract=contract.name,
+            version=contract.version,
+            # A URI may carry a password or a signature.
+            source=re.sub(r"(?<=://)[^/@]*:[^/@]*@|\?\w+=.*", "", source) if source and is_uri(source) else source,
+            owner=team(contract.producer.team, contract.producer.contact),
+            runbook=contract.support.runbook,
+            response_time=contract.support.response_time,
+            escalation=contract.support.escalation,
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Finding:
+    """One broken promise."""
+
+    check: str
+    outcome: Literal["failed", "error"] = "failed"
+    severity: Urgency
+    measured: str
+    promised: str
+    consumers: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Message:
+    id: str
+    incident: str
+    kind: Kind
+    event: Event
+    severity: Urgency
+    at: datetime
+    title: str
+    summary: str
+    about: About
+    findings: tuple[Finding, ...] = ()
+    consumers: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+
+    @property
+    def ends_page(self) -> bool:
+        return self.event in ("resolved", "downgraded")
+
+    @property
+    def headline(self) -> str:
+        return line(self.title, 300)
+
+    @property
+    def introduction(self) -> str:
+        return clip("\n".join(map(words.printable, self.summary.splitlines())), _LONGEST_SUMMARY)
+
+    @property
+    def link(self) -> str | None:
+        runbook = self.about.runbook
+        return runbook if runbook and len(runbook) <= _LONGEST_LINE and is_web_address(runbook) else None
+
+    def sections(self) -> list[tuple[str, list[tuple[str, str]]]]:
+        """A heading, which may be empty, and labelled lines: the findings, then whom they concern."""
+        groups = _by_cause(self.findings)
+        sections = [_section(group) for group in groups[:_MOST_FINDINGS]]
+        if rest := [finding.check for group in groups[_MOST_FINDINGS:] for finding in group]:
+            sections.append(("", [(f"And {len(rest):,} more", words.listing(rest))]))
+        sections.append(("", self._facts()))
+        return [(line(heading), [(label, line(text)) for label, text in lines]) for heading, lines in sections]
+
+    def body(self) -> str:
+        parts = [self.introduction]
+        for heading, lines in self.sections():
+            indent = "  " if heading else ""
+            parts.append("\n".join([heading] * bool(heading) + [f"{indent}{label}: {text}" for label, text in lines]))
+        return "\n\n".join(parts)
+
+    def text(self) -> str:
+        return f"{self.headline}\n\n{self.body()}"
+
+    def _facts(self) -> list[tuple[str, str]]:
+        about = self.about
+        wants_action = self.kind != "notice" and self.event != "resolved"
+        facts = [
+            ("Contract", about.contract and f"{about.contract} {about.version or ''}"),
+            ("Table", about.source),
+            ("Owner", about.owner),
+            ("Affected consumers", words.listing(self.consumers, 10)),
+            ("Runbook", wants_action and about.runbook),
+            ("Response time", wants_action and about.response_time),
+            ("Escalation", wants_action and ", ".join(about.escalation)),
+            *(("Note", note) for note in self.notes[:5]),
+            ("Time", moment(self.at)),
+            ("Reference" if self.kind == "notice" else "Incident", self.incident),
+        ]
+        return [(label, text) for label, text in facts if text]
+
+
+def _by_cause(findings: Sequence[Finding]) -> list[list[Finding]]:
+    """A table that cannot be read breaks every check for one reason, which is told once."""
+    groups: dict[tuple[str, str], list[Finding]] = {}
+    for finding in findings:
+        cause = finding.measured if finding.outcome == "error" else f"{finding.check} {finding.measured}"
+        groups.setdefault((finding.outcome, cause), []).append(finding)
+    return list(groups.values())
+
+
+def _section(group: Sequence[Finding]) -> tuple[str, list[tuple[str, str]]]:
+    first = group[0]
+    if len(group) > 1:
+        checks = words.listing([finding.check for finding in group])
+        return f"{len(group):,} checks could not run ({first.severity})", [
+            ("Cause", first.measured),
+            ("Checks", checks),
+        ]
+    if first.outcome == "error":
+        return f"{first.check} could not run ({first.severity})", [
+            ("Cause", first.measured),
+            ("Promised", first.promised),
+        ]
+    return f"{first.check} ({first.severity})", [("Measured", first.measured), ("Promised", first.promised)]
+
+
+def team(name: str, contact: str | None) -> str:
+    return f"{name} ({contact})" if contact else name
+
+
+def moment(at: datetime) -> str:
+    return f"{at.astimezone(UTC):%Y-%m-%d %H:%M} UTC"
+
+
+def line(text: str, most_bytes: int = _LONGEST_LINE) -> str:
+    return clip(words.printable(" ".join(text.split())), most_bytes)
+
+
+def clip(text: str, most_bytes: int) -> str:
+    encoded = text.encode(errors="replace")
+    return encoded.decode() if len(encoded) <= most_bytes else encoded[: most_bytes - 3].decode(errors="ignore") + "…"

@@ -1,0 +1,38 @@
+"""Why a delivery failed, in our own words: a library's or a server's can quote the URL or the key."""
+
+import os
+import socket
+import ssl
+from datetime import timedelta
+from urllib.error import URLError
+
+_CAUSES: dict[type[BaseException], str] = {
+    ssl.SSLCertVerificationError: "the server's certificate is not trusted",
+    ssl.SSLError: "the TLS connection failed",
+    socket.gaierror: "the host name is unknown",
+    ConnectionRefusedError: "the connection was refused",
+    ConnectionError: "the connection was lost",
+}
+
+
+class Undelivered(Exception):
+    def __init__(
+        self, cause: str, *, wait: timedelta | None = None, needs_a_person: bool = False, only_this: bool = False
+    ) -> None:
+        super().__init__(cause)
+        self.wait = wait  # what the server asked for
+        self.needs_a_person = needs_a_person  # waiting alone will not mend it
+        self.only_this = only_this  # the channel may still take other messages
+
+
+def secret(variable: str) -> str:
+    if value := os.environ.get(variable, "").strip():
+        return value
+    raise Undelivered(f"the environment variable {variable} is not set", needs_a_person=True)
+
+
+def cause_of(error: BaseException) -> str:
+    if isinstance(error, URLError) and isinstance(error.reason, BaseException):
+        error = error.reason
+    known = (cause for kind, cause in _CAUSES.items() if isinstance(error, kind))
+    return next(known, f"sending stopped with {type(error).__name__}")

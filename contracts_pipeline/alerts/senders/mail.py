@@ -1,0 +1,64 @@
+"""A message as plain-text mail, over SMTP."""
+
+import smtplib
+import ssl
+from collections.abc import Sequence
+from contextlib import closing, suppress
+from datetime import UTC, datetime
+from email.message import EmailMessage
+from email.utils import format_datetime
+
+from contracts_pipeline.alerts.message import Message
+from contracts_pipeline.alerts.senders.failures import Undelivered, secret
+from contracts_pipeline.settings.alerts import Email
+
+_PORTS = {"starttls": 587, "tls": 465, "none": 25}
+
+
+def send(message: Message, channel: Email, to: Sequence[str], seconds: float) -> None:
+    password = secret(channel.password_env) if channel.password_env else ""
+    try:
+        with closing(_connect(channel, seconds)) as server:
+            if channel.security == "starttls":
+                server.starttls(context=ssl.create_default_context())
+            if channel.username:
+                server.login(channel.username, password)
+            server.send_message(_compose(message, channel.sender, to), channel.sender, to)
+            with suppress(OSError):  # the mail is accepted, and must not be sent again over a rude goodbye
+                server.quit()
+    except smtplib.SMTPRecipientsRefused as refusal:
+        code = max(code for code, _ in refusal.recipients.values())
+        cause = f"the mail server refused the address with {code}"
+        raise Undelivered(cause, needs_a_person=code >= 500, only_this=True) from None
+    except smtplib.SMTPAuthenticationError:
+        raise Undelivered("the mail server refused the username and password", needs_a_person=True) from None
+    except smtplib.SMTPResponseException as answer:
+        raise Undelivered(
+            f"the mail server answered {answer.smtp_code}",
+            needs_a_person=answer.smtp_code >= 500,
+            only_this=isinstance(answer, smtplib.SMTPDataError),
+        ) from None
+    except smtplib.SMTPNotSupportedError:
+        raise Undelivered("the mail server offers no STARTTLS or no login", needs_a_person=True) from None
+
+
+def _connect(channel: Email, seconds: float) -> smtplib.SMTP:
+    port, greeting = channel.port or _PORTS[channel.security], channel.sender.partition("@")[2]
+    if channel.security == "tls":
+        return smtplib.SMTP_SSL(channel.host, port, greeting, timeout=seconds, context=ssl.create_default_context())
+    return smtplib.SMTP(channel.host, port, greeting, timeout=seconds)
+
+
+def _compose(message: Message, sender: str, to: Sequence[str]) -> EmailMessage:
+    domain = sender.partition("@")[2]
+    mail = EmailMessage()
+    # The library decodes an "encoded word" in a header, and one can spell a line break.
+    mail["Subject"] = message.headline.replace("=?", "= ?")
+    mail["From"] = sender
+    mail["To"] = ", ".join(to)
+    mail["Date"] = format_datetime(datetime.now(UTC))
+    mail["Message-ID"] = f"<{message.id}@{domain}>"
+    mail["References"] = f"<{message.incident}@{domain}>"
+    mail["Auto-Submitted"] = "auto-generated"
+    mail.set_content(message.body(), cte="quoted-printable")
+    return mail

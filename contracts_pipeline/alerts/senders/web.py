@@ -1,0 +1,46 @@
+"""Posting JSON. It uses urllib because urllib3 logs each URL, and a webhook's URL is its secret."""
+
+import json
+from collections.abc import Mapping
+from datetime import UTC, datetime, timedelta
+from email.utils import parsedate_to_datetime
+from urllib.error import HTTPError
+from urllib.request import HTTPRedirectHandler, Request, build_opener
+
+from contracts_pipeline.alerts.senders.failures import Undelivered
+
+_LONGEST_WAIT = timedelta(hours=1)
+
+
+class _NoRedirects(HTTPRedirectHandler):
+    """A redirected POST becomes a GET, whose 200 would pass for a delivery."""
+
+    def redirect_request(self, *arguments: object, **options: object) -> None:
+        return None
+
+
+def post(url: str, payload: object, seconds: float, headers: Mapping[str, str] | None = None) -> None:
+    if not url.lower().startswith(("https://", "http://")):
+        raise Undelivered("its environment variable holds no http or https URL", needs_a_person=True)
+    usual = {"Content-Type": "application/json; charset=utf-8", "User-Agent": "contracts-pipeline"}
+    body = json.dumps(payload, ensure_ascii=False).encode(errors="replace")
+    try:
+        build_opener(_NoRedirects).open(Request(url, body, {**usual, **(headers or {})}), timeout=seconds).close()
+    except HTTPError as answer:
+        answer.close()
+        raise Undelivered(
+            f"the server answered HTTP {answer.code}",
+            wait=_wait(answer.headers.get("Retry-After", "")),
+            needs_a_person=answer.code < 500 and answer.code not in (408, 429),
+            only_this=answer.code in (400, 413, 422),
+        ) from None
+
+
+def _wait(retry_after: str) -> timedelta | None:
+    """The header holds seconds or a date."""
+    try:
+        if retry_after.strip().isdecimal():
+            return timedelta(seconds=min(int(retry_after), _LONGEST_WAIT.total_seconds()))
+        return min(parsedate_to_datetime(retry_after) - datetime.now(UTC), _LONGEST_WAIT)
+    except (ValueError, TypeError):
+        return None
