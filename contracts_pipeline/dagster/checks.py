@@ -11,9 +11,10 @@ from contracts_pipeline.contract.model import Contract
 from contracts_pipeline.dagster.lake import Lake
 from contracts_pipeline.dagster.monitor import Monitor
 from contracts_pipeline.dagster.names import AssetLike, key_of, op_name
-from contracts_pipeline.dagster.results import broken_file_result
-from contracts_pipeline.dagster.state import broken_file_state
-from contracts_pipeline.dagster.tables import FILE_CHECK, Promises, Table, tables_of
+from contracts_pipeline.dagster.pinning import as_planned
+from contracts_pipeline.dagster.results import unbacked_result
+from contracts_pipeline.dagster.state import unbacked_state
+from contracts_pipeline.dagster.tables import Table, tables_of
 from contracts_pipeline.errors import ContractError
 from contracts_pipeline.formats.markdown import escape
 from contracts_pipeline.report import Report
@@ -44,15 +45,16 @@ def contract_checks(
         raise ContractError(f"{contract} is a folder; contract_definitions takes those")
     (table,) = tables_of(Tree([contract]) if isinstance(contract, Contract) else read_tree([path]), path.parent)
     table = replace(table, key=table.key if asset is None else key_of(asset), external=False)
-    return [checks_definition(table, Monitor(lake))] if table.check_keys else []
+    return [checks_definition(planned, Monitor(lake)) for planned in as_planned([table], table.key.to_string())]
 
 
 def checks_definition(table: Table, monitor: Monitor) -> dg.AssetChecksDefinition:
-    @dg.multi_asset_check(name=op_name("contract", table.key), specs=list(check_specs(table)), can_subset=True)
+    @dg.multi_asset_check(name=op_name("contract", table.key), specs=check_specs(table), can_subset=True)
     def run(context: dg.AssetCheckExecutionContext) -> Iterator[dg.AssetCheckResult]:
         selected = {key.name for key in context.selected_asset_check_keys}
-        if table.broken and FILE_CHECK in selected:
-            yield broken_file_result(table, broken_file_state(table))
+        for name in sorted(selected):
+            if table.promises_for(name) is None:
+                yield unbacked_result(table, name, unbacked_state(table))
         for promises in table.promises:
             if names := [name for name in promises.parts if name in selected]:
                 report, results = monitor.check(context.op_execution_context, table, promises, names)
@@ -64,17 +66,17 @@ def checks_definition(table: Table, monitor: Monitor) -> dg.AssetChecksDefinitio
     return run
 
 
-def check_specs(table: Table) -> Iterator[dg.AssetCheckSpec]:
-    for promises in table.promises:
-        for name in promises.parts:
-            description = _purpose(promises, name)
-            yield dg.AssetCheckSpec(name, asset=table.key, description=description, blocking=promises.can_block(name))
-    if table.broken:
-        description = "The contract file is valid."
-        yield dg.AssetCheckSpec(FILE_CHECK, asset=table.key, description=description, blocking=table.broken_file_blocks)
+def check_specs(table: Table) -> list[dg.AssetCheckSpec]:
+    return [
+        dg.AssetCheckSpec(name, asset=table.key, description=_purpose(table, name), blocking=blocking)
+        for name, blocking in table.declared.items()
+    ]
 
 
-def _purpose(promises: Promises, name: str) -> str:
+def _purpose(table: Table, name: str) -> str:
+    promises = table.promises_for(name)
+    if promises is None:
+        return "The contract file is valid."
     first = promises.parts[name][0]
     if first.category != "rules":
         return _PURPOSES[first.category]

@@ -2,12 +2,10 @@
 
 import os
 from collections.abc import Iterable
-from contextlib import suppress
 from pathlib import Path
 
 import dagster as dg
 
-from contracts_pipeline import words
 from contracts_pipeline.dagster.assets import asset_spec
 from contracts_pipeline.dagster.checks import checks_definition
 from contracts_pipeline.dagster.edges import upstream_keys
@@ -15,8 +13,7 @@ from contracts_pipeline.dagster.lake import Lake
 from contracts_pipeline.dagster.monitor import Monitor
 from contracts_pipeline.dagster.names import AssetLike, key_of
 from contracts_pipeline.dagster.sensor import change_sensor
-from contracts_pipeline.dagster.tables import tables_of
-from contracts_pipeline.tree import contract_files, read_tree
+from contracts_pipeline.dagster.watching import WatchedFolder
 
 EVERY_15_MINUTES = "*/15 * * * *"
 
@@ -47,16 +44,14 @@ def folder_definitions(
     name: str = "contracts",
 ) -> dg.Definitions:
     folder = Path(os.path.abspath(folder))  # noqa: PTH100 - resolving links would move relative sources
-    loaded = _contents(folder)
     existing = [spec for asset in existing_assets for spec in _specs_of(asset)]
-    tables = tables_of(read_tree([folder]), folder, (spec.key for spec in existing))
-    upstream = upstream_keys(tables, existing)
-    assets = [asset_spec(table, upstream[table.key]) for table in tables if table.external]
-    checked = [table for table in tables if table.check_keys]
-    if not checked:
+    watched = WatchedFolder(folder, [spec.key for spec in existing])
+    upstream = upstream_keys(watched.tables, existing)
+    assets = [asset_spec(table, upstream[table.key]) for table in watched.tables if table.external]
+    if not watched.checked:
         return dg.Definitions(assets=assets)
 
-    checks = [checks_definition(table, monitor) for table in checked]
+    checks = [checks_definition(table, monitor) for table in watched.checked]
     job = dg.define_asset_job(
         f"{name}_job",
         dg.AssetSelection.checks(*checks),
@@ -64,9 +59,8 @@ def folder_definitions(
         # A process per table would spend longer loading the definitions than checking.
         executor_def=dg.in_process_executor,
     )
-    sensors, schedules = [], []
-    if sensor:
-        sensors.append(change_sensor(f"{name}_sensor", job, checked, monitor.lake, lambda: _notice(folder, loaded)))
+    sensors = [change_sensor(f"{name}_sensor", job, watched, monitor.lake)] if sensor else []
+    schedules = []
     if schedule is not None:
         schedules.append(
             dg.ScheduleDefinition(
@@ -85,16 +79,3 @@ def _specs_of(asset: AssetLike) -> Iterable[dg.AssetSpec]:
     if isinstance(asset, dg.AssetsDefinition):
         return asset.specs
     return [asset if isinstance(asset, dg.AssetSpec) else dg.AssetSpec(key_of(asset))]
-
-
-def _contents(folder: Path) -> set[tuple[str, int]]:
-    found = set()
-    for file in contract_files(folder):
-        with suppress(OSError):
-            found.add((file.name, file.stat().st_mtime_ns))
-    return found
-
-
-def _notice(folder: Path, loaded: set[tuple[str, int]]) -> str | None:
-    changed = sorted({name for name, _ in loaded ^ _contents(folder)})
-    return f"Reload the definitions to pick up changes to {words.listing(changed)}." if changed else None

@@ -35,14 +35,15 @@ def require_contract(
     if not names:
         return
     state = contract_state(contract, key, lake, context.instance)
-    earlier = recorded(context.instance, key, ((name, state) for name in names), max_age)
+    earlier = recorded(context.instance, key, dict.fromkeys(names, state), max_age)
     if earlier and not any(map(blocks, earlier)):
         return
     # A recorded failure is not taken on trust: its cause may lie in another table, which has been mended since.
     step = context if isinstance(context, dg.OpExecutionContext) else context.op_execution_context
-    _, results = Monitor(lake).check(step, Table(key, external=False), promises, names)
+    report, results = Monitor(lake).check(step, Table(key, external=False), promises, names)
     if failed := list(filter(blocks, results)):
-        causes = "\n".join(f"{result.check_name}: {result.description}" for result in failed)
+        faults = (r for r in report.results if r.severity == "high" and r.sla_met is False)
+        causes = "\n".join(dict.fromkeys(result.message for result in faults))
         raise dg.Failure(
             f"Blocked by the contract {contract.name} {contract.version}.\n{causes}",
             metadata={"table": dg.MetadataValue.asset(key), **{str(r.check_name): r.metadata["parts"] for r in failed}},

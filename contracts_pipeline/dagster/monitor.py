@@ -62,7 +62,8 @@ def _cause(error: BaseException) -> str:
     if isinstance(error, ContractError):
         return str(error)
     frame = traceback.extract_tb(error.__traceback__)[-1]
-    return f"the validation stopped with {type(error).__name__} at {Path(frame.filename).name}:{frame.lineno}"
+    place = "/".join(Path(frame.filename).parts[-2:])
+    return f"the validation stopped with {type(error).__name__} at {place}:{frame.lineno}"
 
 
 def _unchecked(contract: Contract, checks: list[Check], cause: str) -> Report:

@@ -26,31 +26,39 @@ def check_result(key: dg.AssetCheckKey, promises: Promises, report: Report, stat
     results = tuple(result for result in report.results if result.id in ids)
     faults = [result for result in worst_first(results) if _is_fault(result)]
     skipped = all(result.outcome == "skipped" for result in results)
-    if faults or skipped:
-        blocks = promises.can_block(key.name) and any(result.severity == "high" for result in faults)
-    else:
-        blocks = promises.can_block(key.name)
+    serious = any(result.severity == "high" for result in faults) if faults else not skipped
     outcome = faults[0].outcome if faults else "skipped" if skipped else "passed"
     return dg.AssetCheckResult(
         asset_key=key.asset_key,
         check_name=key.name,
         passed=outcome == "passed",
-        severity=dg.AssetCheckSeverity.ERROR if blocks else dg.AssetCheckSeverity.WARN,
+        severity=dg.AssetCheckSeverity.ERROR
+        if serious and promises.can_block(key.name)
+        else dg.AssetCheckSeverity.WARN,
         description=escape(_causes(faults) if faults else _without_faults(results)),
         metadata={"parts": _parts(results), "outcome": outcome, **_numbers(results), **_occasion(report), STATE: state},
     )
 
 
-def broken_file_result(table: Table, state: str) -> dg.AssetCheckResult:
+def unbacked_result(table: Table, name: str, state: str) -> dg.AssetCheckResult:
+    """For an asset check that no valid contract stands behind: its file is broken, or has changed since loading."""
     problems = [problem for file in table.broken for problem in file.problems]
-    rows = [{"file": p.file, "line": p.line, "column": p.column, "problem": p.message} for p in problems[:_MOST_PARTS]]
+    metadata: dict[str, Any] = {"outcome": "error", STATE: state}
+    blocking, cause = table.declared[name], "The contract has changed or gone. Reload the definitions."
+    if problems:
+        blocking, cause = table.broken_file_blocks, _first_few(list(map(str, problems)))
+        rows = [{"file": p.file, "line": p.line, "column": p.column, "problem": p.message} for p in problems]
+        metadata["problems"] = _table(rows[:_MOST_PARTS])
+    elif table.promises and name != FILE_CHECK:
+        blocking, cause = False, "Skipped: the contract no longer has this check. Reload the definitions."
+        metadata["outcome"] = "skipped"
     return dg.AssetCheckResult(
         asset_key=table.key,
-        check_name=FILE_CHECK,
+        check_name=name,
         passed=False,
-        severity=dg.AssetCheckSeverity.ERROR if table.broken_file_blocks else dg.AssetCheckSeverity.WARN,
-        description=escape(_first_few(list(map(str, problems)))),
-        metadata={"problems": _table(rows), "outcome": "error", STATE: state},
+        severity=dg.AssetCheckSeverity.ERROR if blocking else dg.AssetCheckSeverity.WARN,
+        description=escape(cause),
+        metadata=metadata,
     )
 
 
@@ -101,9 +109,12 @@ def _table(rows: Sequence[dict[str, Any]]) -> dg.TableMetadataValue:
 
 def _numbers(results: Sequence[Result]) -> dict[str, float]:
     """The UI plots a key only while its type stays the same: counts are always int, measured values float."""
-    measured = [(f"{r.id} ({r.unit})", r.value) for r in results if r.value is not None and math.isfinite(r.value)]
+    # The UI sorts by key, and "value of" keeps these below the table of parts.
+    measured = [(f"value of {r.id} ({r.unit})", r.value) for r in results if r.value is not None]
     failed = sum(result.outcome in ("failed", "error") for result in results)
-    return {"failed_parts": failed} | {name: float(value) for name, value in measured[:_MOST_PLOTS]}
+    return {"failed_parts": failed} | {
+        name: float(value) for name, value in measured[:_MOST_PLOTS] if math.isfinite(value)
+    }
 
 
 def _occasion(report: Report) -> dict[str, str | int]:

@@ -3,7 +3,7 @@
 import json
 import random
 import uuid
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import astuple, dataclass, replace
 from datetime import UTC, datetime, timedelta
@@ -18,6 +18,7 @@ from contracts_pipeline.dagster.lake import Lake
 from contracts_pipeline.dagster.names import digest
 from contracts_pipeline.dagster.state import check_states, recorded
 from contracts_pipeline.dagster.tables import Table
+from contracts_pipeline.dagster.watching import WatchedFolder
 
 _LAUNCH_TAG = "contracts/launch"
 _MOST_RUNS_PER_TICK = 8  # each run loads every definition, so many changed tables share runs
@@ -36,14 +37,8 @@ class _Seen:
 
 
 def change_sensor(
-    name: str,
-    job: UnresolvedAssetJobDefinition,
-    tables: Sequence[Table],
-    lake: Lake | None,
-    notice: Callable[[], str | None],
+    name: str, job: UnresolvedAssetJobDefinition, folder: WatchedFolder, lake: Lake | None
 ) -> dg.SensorDefinition:
-    """`notice` gives something to tell the user on each tick."""
-
     @dg.sensor(
         name=name,
         job=job,
@@ -52,6 +47,7 @@ def change_sensor(
     )
     def sensor(context: dg.SensorEvaluationContext) -> dg.SensorResult:
         instance = context.instance
+        tables, edited = folder.look()
         before = _read_cursor(context.cursor)
         cursor = {_id(table): before.get(_id(table), _Seen()) for table in tables}
         states = _look_at(tables, lake, instance)
@@ -65,7 +61,7 @@ def change_sensor(
                 continue
             attempts = seen.attempts if state == seen.state else 0
             retry = seen.launch and progress(seen.launch) == "over" and attempts < _MOST_ATTEMPTS
-            if (state != seen.state or retry) and not recorded(instance, table.key, by_check.items()):
+            if (state != seen.state or retry) and not recorded(instance, table.key, by_check):
                 due.append(table)
             cursor[_id(table)] = _Seen(state, None, attempts)
 
@@ -79,12 +75,13 @@ def change_sensor(
             requests.append(_request(batch, launch))
 
         late = [name for name in cursor if name not in states]
-        warnings = list(filter(None, (notice(), late and f"Could not look at {words.listing(late)} on this tick.")))
+        warnings = [f"Could not look at {words.listing(late)} on this tick."] if late else []
+        warnings += [f"Reload the definitions to pick up changes to {words.listing(edited)}."] if edited else []
         for warning in warnings:
             context.log.warning(warning)
         return dg.SensorResult(
             run_requests=requests,
-            skip_reason=None if requests else " ".join(map(str, warnings)) or "No table is waiting for its checks.",
+            skip_reason=None if requests else " ".join(warnings) or "No table is waiting for its checks.",
             cursor=json.dumps({name: astuple(seen) for name, seen in cursor.items()}),
         )
 

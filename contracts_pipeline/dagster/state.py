@@ -1,6 +1,6 @@
 """What a verdict was about, a contract's text and its data, and the verdicts that Dagster has recorded."""
 
-from collections.abc import Iterable
+from collections.abc import Mapping
 from datetime import UTC, datetime, timedelta
 
 import dagster as dg
@@ -10,7 +10,7 @@ from contracts_pipeline.contract.model import Contract
 from contracts_pipeline.dagster.lake import Lake, settings_for
 from contracts_pipeline.dagster.names import digest
 from contracts_pipeline.dagster.results import STATE
-from contracts_pipeline.dagster.tables import FILE_CHECK, Table
+from contracts_pipeline.dagster.tables import Table
 from contracts_pipeline.errors import ContractError
 from contracts_pipeline.sources.locate import fingerprint
 
@@ -28,25 +28,25 @@ def contract_state(contract: Contract, key: dg.AssetKey, lake: Lake | None, inst
     return digest(f"{contract.origin.text or contract!r}\n{data}", 16)
 
 
-def broken_file_state(table: Table) -> str:
+def unbacked_state(table: Table) -> str:
     return digest(repr(table.broken), 16)
 
 
 def check_states(table: Table, lake: Lake | None, instance: dg.DagsterInstance) -> dict[str, str]:
     """By the name of the asset check."""
-    states = {FILE_CHECK: broken_file_state(table)} if table.broken else {}
+    states = dict.fromkeys(table.declared, unbacked_state(table))
     for promises in table.promises:
-        if promises.parts:
-            states |= dict.fromkeys(promises.parts, contract_state(promises.contract, table.key, lake, instance))
+        if names := [name for name in promises.parts if name in states]:
+            states |= dict.fromkeys(names, contract_state(promises.contract, table.key, lake, instance))
     return states
 
 
 def recorded(
-    instance: dg.DagsterInstance, key: dg.AssetKey, states: Iterable[tuple[str, str]], max_age: timedelta | None = None
+    instance: dg.DagsterInstance, key: dg.AssetKey, states: Mapping[str, str], max_age: timedelta | None = None
 ) -> list[dg.AssetCheckEvaluation] | None:
     """The latest result of each named check, or None unless every one is about the given state."""
     found = []
-    for name, state in states:
+    for name, state in states.items():
         # Dagster has no public way to read a check's results.
         latest = instance.event_log_storage.get_asset_check_execution_history(
             dg.AssetCheckKey(key, name), limit=1, status={Status.SUCCEEDED, Status.FAILED}

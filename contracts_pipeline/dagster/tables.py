@@ -36,11 +36,22 @@ class Table:
     promises: list[Promises] = field(default_factory=list)
     broken: list[BrokenFile] = field(default_factory=list)
     external: bool = True  # false when the user's project defines the asset
+    pinned: Mapping[str, bool] | None = None  # stands in for `declared` once Dagster has loaded the table
+
+    @property
+    def declared(self) -> Mapping[str, bool]:
+        """The names of its asset checks, and whether each can block."""
+        if self.pinned is not None:
+            return self.pinned
+        checks = {name: promises.can_block(name) for promises in self.promises for name in promises.parts}
+        return checks | ({FILE_CHECK: self.broken_file_blocks} if self.broken else {})
 
     @property
     def check_keys(self) -> list[dg.AssetCheckKey]:
-        names = [name for promises in self.promises for name in promises.parts] + [FILE_CHECK] * bool(self.broken)
-        return [dg.AssetCheckKey(self.key, name) for name in names]
+        return [dg.AssetCheckKey(self.key, name) for name in self.declared]
+
+    def promises_for(self, name: str) -> Promises | None:
+        return next((promises for promises in self.promises if name in promises.parts), None)
 
     @property
     def broken_file_blocks(self) -> bool:
@@ -50,7 +61,7 @@ class Table:
         """A further contract's checks carry its name, so that each contract keeps its own verdicts."""
         prefix = f"{identifier(contract.name)}__" if self.promises else ""
         parts = promises_of(contract).parts
-        while not {key.name for key in self.check_keys}.isdisjoint(prefix + name for name in parts):
+        while not self.declared.keys().isdisjoint(prefix + name for name in parts):
             prefix += "_"
         self.promises.append(Promises(contract, {prefix + name: checks for name, checks in parts.items()}))
 

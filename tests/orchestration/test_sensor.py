@@ -160,6 +160,17 @@ def test_a_new_contract_file_is_pointed_out(project):
     assert daemon.last.skip_message == "Reload the definitions to pick up changes to refunds.yaml."
 
 
+def test_an_edit_is_noticed_without_a_reload(project):
+    project.table("orders")
+    project.table("refunds")
+    project.check()
+    loaded, daemon = project.definitions(), Daemon(project)
+    assert daemon.tick(loaded) == []
+    project.contract("orders", schema=[])
+    (request,) = daemon.tick(loaded)
+    assert (tables([request]), len(request.asset_check_keys)) == (["orders"], 4)
+
+
 def test_the_schedule_catches_a_table_that_went_quiet(project):
     project.contract(
         "orders", schema=[{"name": "at", "type": "timestamp"}], sla={"time_column": "at", "freshness": "1h"}

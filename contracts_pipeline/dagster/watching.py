@@ -1,0 +1,39 @@
+"""A folder's contracts as they are now, for a sensor that lives longer than one edit."""
+
+from collections.abc import Collection
+from contextlib import suppress
+from pathlib import Path
+
+import dagster as dg
+
+from contracts_pipeline.dagster.pinning import as_planned, in_shape, shape_of
+from contracts_pipeline.dagster.tables import Table, tables_of
+from contracts_pipeline.tree import contract_files, read_tree
+
+
+class WatchedFolder:
+    def __init__(self, folder: Path, defined_elsewhere: Collection[dg.AssetKey]) -> None:
+        self._folder = folder
+        self._defined_elsewhere = defined_elsewhere
+        self._loaded_stamps = self._stamps()
+        self.tables = self._read()
+        self.checked = as_planned(self.tables, str(folder))
+        self._latest = (self._loaded_stamps, self.checked)
+
+    def look(self) -> tuple[list[Table], list[str]]:
+        """The checked tables with their present contracts, and the files that have changed since loading."""
+        stamps = self._stamps()
+        if stamps != self._latest[0]:
+            self._latest = (stamps, in_shape(self._read(), shape_of(self.checked)))
+        return self._latest[1], sorted({file.name for file, *_ in stamps ^ self._loaded_stamps})
+
+    def _read(self) -> list[Table]:
+        return tables_of(read_tree([self._folder]), self._folder, self._defined_elsewhere)
+
+    def _stamps(self) -> set[tuple[Path, int, int]]:
+        stamps = set()
+        for file in contract_files(self._folder):
+            with suppress(OSError):
+                status = file.stat()
+                stamps.add((file, status.st_mtime_ns, status.st_size))
+        return stamps
