@@ -146,6 +146,8 @@ def _section(group: Sequence[Finding]) -> tuple[str, list[tuple[str, str]]]:
             ("Cause", first.measured),
             ("Checks", checks),
         ]
+    if not first.promised:
+        return "", [(first.check.capitalize(), first.measured)]
     if first.outcome == "error":
         return f"{first.check} could not run ({first.severity})", [
             ("Cause", first.measured),

@@ -1,0 +1,180 @@
+"""What monitors call. Neither a failed delivery nor a failed governance table makes any of these raise."""
+
+import hashlib
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from datetime import UTC, datetime
+from pathlib import Path
+
+from contracts_pipeline import words
+from contracts_pipeline.alerts import lifecycle, outbox
+from contracts_pipeline.alerts.breaches import apply_report, is_outdated
+from contracts_pipeline.alerts.message import About, Finding, Kind
+from contracts_pipeline.alerts.routing import Routes
+from contracts_pipeline.alerts.senders import log
+from contracts_pipeline.alerts.state import OPEN, State, change_states, read_state, read_states
+from contracts_pipeline.checks.compiler import compile_checks
+from contracts_pipeline.contract.model import Contract
+from contracts_pipeline.governance.store import Store, StoreError
+from contracts_pipeline.report import Report
+from contracts_pipeline.tree import BrokenFile, Tree
+
+SILENT = ("draft", "retired")
+
+
+def on_report(store: Store, contract: Contract, report: Report) -> None:
+    """Opens, escalates, reminds of or resolves the contract's incident, as of `report.checked_at`."""
+    if contract.status in SILENT:
+        return
+    checks = {check.id: check for check in compile_checks(contract)}
+
+    def change(state: State) -> None:
+        now = datetime.now(UTC)
+        if not is_outdated(state, report.checked_at, now):
+            describe(state, contract)
+        apply_report(state, contract, checks, report, now, store.settings.alerts)
+
+    update(store, "breach", contract.name, change)
+
+
+def after_run(store: Store) -> None:
+    """Retries what is owed."""
+    with surviving():
+        outbox.deliver(store, retry=True)
+
+
+def on_invalid_file(store: Store, broken_file: BrokenFile, now: datetime | None = None) -> None:
+    """Tells those whom the contract named when it was last valid. `on_tree` sees it mended."""
+    if broken_file.status in SILENT:
+        return
+    path = _absolute(broken_file.path)
+    known = State(kind="breach", name="")
+    with surviving():
+        states = read_states(store, ("kind", "=", "breach"))
+        known = next((state for state in states if state.name == broken_file.name or state.file == str(path)), known)
+    findings = [
+        Finding(check=f"line {p.line}, column {p.column}", severity="high", measured=p.message, promised="")
+        for p in broken_file.problems
+    ]
+
+    def change(state: State) -> None:
+        state.about, state.routes, state.file = known.about, known.routes, str(path)
+        lifecycle.sustain(state, findings, now or datetime.now(UTC), store.settings.alerts)
+
+    update(store, "invalid_file", _label(path), change)
+
+
+def on_tree(store: Store, paths: Iterable[Path], tree: Tree, now: datetime | None = None) -> None:
+    """Alerts on the invalid files in `tree`, as read from `paths`, and ends the incidents that no report can end."""
+    roots = list(map(_absolute, paths))
+    for file in tree.broken:
+        on_invalid_file(store, file, now)
+    with surviving():
+        for state in read_states(store, OPEN):
+            if reason := _why_over(state, roots, tree):
+                end(store, state.kind, state.name, reason, now)
+
+
+def on_monitor_died(
+    store: Store, key: str, cause: str, contracts: Sequence[Contract] = (), now: datetime | None = None
+) -> None:
+    """`key` names the monitor, not the run. `cause` is sent as it is, so it must quote no library's error.
+
+    The default channels are told or, where there are none, those of `contracts`: the ones that went unchecked.
+    """
+    watched = [contract for contract in contracts if contract.status not in SILENT]
+    names = words.listing([contract.name for contract in watched])
+    measured = f"{cause}; not checked: {names}" if names else cause
+    finding = Finding(check="monitor run", severity="high", measured=measured, promised="")
+
+    def change(state: State) -> None:
+        state.about = About.of(watched[0]) if len(watched) == 1 else About()
+        state.routes = Routes() if store.settings.alerts.default else Routes.of(*watched)
+        lifecycle.sustain(state, [finding], now or datetime.now(UTC), store.settings.alerts)
+
+    update(store, "monitor_died", key, change)
+
+
+def on_monitor_finished(store: Store, key: str, now: datetime | None = None) -> None:
+    with surviving():
+        if read_state(store, "monitor_died", key).incident:
+            end(store, "monitor_died", key, "A later run has checked the tables.", now)
+
+
+def describe(state: State, contract: Contract) -> None:
+    state.about, state.routes = About.of(contract), Routes.of(contract)
+    if contract.origin.path:
+        state.file = str(_absolute(contract.origin.path))
+
+
+def end(store: Store, kind: Kind, name: str, reason: str, now: datetime | None) -> None:
+    at = now or datetime.now(UTC)
+    update(store, kind, name, lambda state: lifecycle.resolve(state, reason, at, store.settings.alerts))
+
+
+def update(store: Store, kind: Kind, name: str, change: Callable[[State], None]) -> None:
+    """Changes one subject's state, and sends what that makes it owe."""
+    blank = State(kind=kind, name=name)
+    try:
+        (state,) = change_states(store, lambda states: change(*states), [("subject", "=", blank.subject)], [blank])
+    except StoreError as error:
+        log.warning("%s", error)
+        change(blank)
+        _tell_unrecorded(store, blank, str(error))
+        return
+    if state.outbox:
+        with surviving():
+            outbox.deliver(store, retry=False)
+
+
+@contextmanager
+def surviving() -> Iterator[None]:
+    try:
+        yield
+    except StoreError as error:
+        log.warning("%s", error)
+
+
+def _tell_unrecorded(store: Store, state: State, cause: str) -> None:
+    """The outage that hides a table often takes the governance tables too. Repeating is better than silence."""
+    # The same on every run, so that PagerDuty folds the repeats into one alert.
+    incident = hashlib.sha256(f"{store.settings.lake} {store.schema} {state.subject}".encode()).hexdigest()[:16]
+    note = f"this alert may repeat, and no recovery will follow it, because {cause}"
+    for owed in state.outbox:
+        owed.message = replace(owed.message, incident=incident, notes=(note, *owed.message.notes))
+    outbox.deliver_unrecorded(state.outbox, store.settings.alerts)
+
+
+def _why_over(state: State, roots: Sequence[Path], tree: Tree) -> str | None:
+    """Other monitors may share the tables, so only what lies under `roots` can be missed."""
+    was_read = state.file is not None and any(map(Path(state.file).is_relative_to, roots))
+    if state.kind == "invalid_file":
+        if any(_label(file.path) == state.name and file.status not in SILENT for file in tree.broken):
+            return None
+        valid = {_label(contract.origin.path) for contract in tree.contracts if contract.origin.path}
+        if state.name in valid:
+            return "The file is valid again."
+        return "The file is gone, or no longer one that is monitored." if was_read else None
+    if state.kind == "monitor_died":
+        return None
+    status = next((contract.status for contract in tree.contracts if contract.name == state.name), None)
+    # A file or folder that cannot be read may well hold the contract.
+    hidden = any(file.name in (None, state.name) for file in tree.broken)
+    if status == "retired" and not hidden:
+        return "The contract is retired, so it is no longer checked."
+    if was_read and not hidden and status in (None, "draft"):
+        return "The contract is now a draft." if status else "The contract was removed, so it is no longer checked."
+    return None
+
+
+def _label(path: Path) -> str:
+    """The same in every checkout of the contracts."""
+    parts = _absolute(path).parts
+    start = max((place for place, part in enumerate(parts) if part == "contracts"), default=len(parts) - 2)
+    return words.printable("/".join(parts[max(start, 1) :]))
+
+
+def _absolute(path: Path) -> Path:
+    return Path(words.printable(os.path.abspath(path)))  # noqa: PTH100 - a link's target changes with each deployment
