@@ -79,7 +79,7 @@ class Session:
             self._connection.unregister(alias)
 
     def query(self, sql: str) -> pa.Table:
-        return self._connection.execute(sql).to_arrow_table()
+        return self._connection.sql(sql).to_arrow_table()
 
     def explain(self, error: Exception) -> StoreError:
         if isinstance(error, duckdb.OutOfMemoryException):
