@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import cast
 
 from contracts_pipeline.contract import yaml_document
 from contracts_pipeline.contract.keys import ForeignKey, foreign_keys
@@ -127,6 +128,8 @@ def find_parent(child: Contract, name: str) -> Contract:
     """Raises ContractError with the cause."""
     if name == child.name:
         return child
+    if name in child.origin.parents:
+        return cast(Contract, child.origin.parents[name])
     root = root_of(child)
     # Parsing a whole tree for each reference would make a monitor's work grow with the square of its contracts.
     tree = read_tree(file for file in contract_files(root) if _may_be_named(file, name)) if root else Tree()

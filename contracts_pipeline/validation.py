@@ -133,6 +133,8 @@ def moment_of(contract: Contract, options: Options) -> datetime:
 
 def _refuse_near_misses(contract: Contract, given: Mapping[str, object]) -> None:
     """One mapping may serve many contracts, but a misspelt name would have other data checked than was meant."""
+    if not isinstance(given, Mapping):
+        raise ContractError("references must map the names of contracts to their data")
     wanted = {reference.parent for reference in foreign_keys(contract)}
     for name in given.keys() - wanted:
         if hint := did_you_mean(name, wanted - given.keys()):

@@ -116,7 +116,9 @@ def tolerated(fault: str, failed: int, rows: int, tolerance: Decimal) -> Verdict
     percent = Fraction(100 * failed, rows or 1)
     share = f"{words.rounded(percent, tolerance, 0, 100)}%"
     message = f"{fault} in {failed:,} of {words.count(rows, 'row')}"
-    if tolerance and failed:
+    if not failed:
+        message = f"holds in all {rows:,} rows" if rows > 1 else f"holds in {words.count(rows, 'row')}"
+    elif tolerance:
         message += f" ({share}; {words.number(tolerance)}% is tolerated)"
     measured = f"{words.count(failed, 'failing row')} ({share})"
     return Verdict(outcome_of(percent <= Fraction(tolerance)), message, measured, float(percent), failed, rows)

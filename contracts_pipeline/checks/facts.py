@@ -71,6 +71,9 @@ class Layout:
             path = parent.child(name)
             if stored_name is None:
                 self.missing[path] = self._why_unmatched(name, spare)
+            elif parent != ROOT and sum(other.lower() == name.lower() for other in stored) > 1:
+                # Engines look a struct's fields up without regard to case, and would check the wrong one.
+                self.missing[path] = ": two fields differ only in letter case, so neither can be read"
             elif files := absent.get(str(stored_parent.child(stored_name))):
                 self.missing[path] = f" from {listing(files, 3)}"
             else:

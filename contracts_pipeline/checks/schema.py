@@ -96,5 +96,8 @@ class NoExtraColumns(Check):
         if not extra:
             return Verdict("passed", "the table has no undeclared column", "none undeclared", 0)
         measured = words.count(len(extra), "undeclared column")
-        names = "" if occasion.layout.names_may_be_data else f": {words.listing([str(path) for path in extra], 10)}"
+        # The keys of a dictionary become a struct's fields, and in a sensitive column they may be data.
+        sensitive = occasion.contract.sensitive
+        shown = [f"a field of {path.parent}" if path.parent in sensitive else str(path) for path in extra]
+        names = "" if occasion.layout.names_may_be_data else f": {words.listing(list(dict.fromkeys(shown)), 10)}"
         return Verdict("failed", f"the table has {measured}{names}", measured, len(extra))

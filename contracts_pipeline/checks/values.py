@@ -115,7 +115,7 @@ class LengthInRange(_ValueCheck):
 
     @property
     def promise(self) -> str:
-        return f"{band(self.shortest, self.longest)} characters"
+        return f"a length of {band(self.shortest, self.longest)}"
 
     @property
     def fault(self) -> str:

@@ -1,6 +1,7 @@
 """What the commands share: exit codes, options, and where output goes."""
 
 import sys
+from collections.abc import Iterable
 from datetime import datetime
 from enum import IntEnum, StrEnum
 from pathlib import Path
@@ -47,6 +48,14 @@ NowOption = Annotated[
 def chosen_format(asked: Format | None, output: Path | None) -> Format:
     by_ending = {".json": Format.JSON, ".xml": Format.JUNIT, ".md": Format.MARKDOWN}
     return asked or by_ending.get(output.suffix.lower() if output else "", Format.TEXT)
+
+
+def refuse_to_overwrite(output: Path | None, inputs: Iterable[Path | None]) -> None:
+    """No result is ever written as a contract or a data file, so such a name is a slip."""
+    if output and output.is_file():
+        is_input = any(path and path.exists() and output.samefile(path) for path in inputs)
+        if is_input or output.suffix.lower() in (".yaml", ".yml", ".csv", ".tsv", ".jsonl", ".parquet", ".xlsx"):
+            raise ContractError(f"{output}: the result would overwrite a contract or data; name another --output")
 
 
 def emit(text: str, output: Path | None) -> None:

@@ -9,7 +9,16 @@ from typing import Annotated
 import typer
 
 from contracts_pipeline import words
-from contracts_pipeline.cli.common import DEFAULT_FOLDER, Exit, Format, FormatOption, OutputOption, chosen_format, emit
+from contracts_pipeline.cli.common import (
+    DEFAULT_FOLDER,
+    Exit,
+    Format,
+    FormatOption,
+    OutputOption,
+    chosen_format,
+    emit,
+    refuse_to_overwrite,
+)
 from contracts_pipeline.errors import Problem
 
 
@@ -26,6 +35,7 @@ def lint(
     dangling = [problem for contract in tree.contracts for problem in reference_problems(contract, known)]
     problems = sorted({*tree.problems, *dangling})
     files = sorted({*(contract.origin.label for contract in tree.contracts), *(str(file.path) for file in tree.broken)})
+    refuse_to_overwrite(output, map(Path, files))
     emit(render_problems(problems, files, chosen_format(format_, output)), output)
     raise typer.Exit(Exit.INVALID if problems else Exit.HOLDS)
 

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from contracts_pipeline import words
-from contracts_pipeline.cli.common import Exit, NowOption, OutputOption, emit
+from contracts_pipeline.cli.common import Exit, NowOption, OutputOption, emit, refuse_to_overwrite
 from contracts_pipeline.cli.progress import progress
 
 if TYPE_CHECKING:
@@ -48,6 +48,7 @@ def replay(
         step = read_duration(every)
     except ValueError as error:
         raise typer.BadParameter(str(error), param_hint="--every") from None
+    refuse_to_overwrite(output, [file])
     with progress() as show:
         found = run_replay(load(file), source, timedelta(days=lookback_days), step, Options(now=now, progress=show))
     text = "\n".join(map(words.printable, _lines(found, step)))

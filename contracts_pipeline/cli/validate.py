@@ -3,6 +3,7 @@
 import json
 from collections.abc import Sequence
 from dataclasses import replace
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -18,18 +19,20 @@ from contracts_pipeline.cli.common import (
     chosen_format,
     complain,
     emit,
+    refuse_to_overwrite,
 )
 from contracts_pipeline.cli.progress import progress
 from contracts_pipeline.errors import ContractError
 
 if TYPE_CHECKING:
     from contracts_pipeline.report import Report
+    from contracts_pipeline.tree import BrokenFile
 
 
 def validate(
-    path: Annotated[Path | None, typer.Argument(help="The same as --contract.")] = None,
+    paths: Annotated[list[Path] | None, typer.Argument(help="The same as --contract.")] = None,
     contract: Annotated[
-        Path | None, typer.Option("--contract", "-c", help="A contract file or a folder of them. Left out: contracts/.")
+        list[Path] | None, typer.Option("--contract", "-c", help="Contract files or folders. Left out: contracts/.")
     ] = None,
     source: Annotated[
         str | None, typer.Option(help="Check this table name, path or glob instead of the contract's source.")
@@ -49,20 +52,17 @@ def validate(
     from contracts_pipeline.tree import read_tree
     from contracts_pipeline.validation import Options, observe
 
-    if path and contract:
-        raise typer.BadParameter("name the contract once: as an argument or with --contract")
-    where = contract or path or DEFAULT_FOLDER
-    tree = read_tree([where])
+    named = [*(paths or ()), *(contract or ())] or [DEFAULT_FOLDER]
+    tree = read_tree(named)
     # A retired contract is checked only when it is asked for by name.
-    contracts = [found for found in tree.contracts if found.status != "retired" or not where.is_dir()]
+    contracts = [found for found in tree.contracts if found.status != "retired" or Path(found.origin.label) in named]
     if tree.problems:
         complain("\n".join(map(str, tree.problems)))
-    if not contracts and tree.problems:
-        raise typer.Exit(Exit.INVALID)
-    if not contracts:
-        raise ContractError(f"{where}: every contract is retired, so nothing was checked")
+    elif not contracts:
+        raise ContractError("every contract is retired, so nothing was checked")
     if source is not None and len(contracts) > 1:
-        raise typer.BadParameter(f"--source needs one contract, and {where} holds {len(contracts)}")
+        raise typer.BadParameter(f"--source needs one contract, not {len(contracts)}")
+    refuse_to_overwrite(output, [*named, *(found.origin.path for found in contracts), Path(source) if source else None])
 
     options = Options(now=now, schema_only=schema_only, samples=samples)
     reports = []
@@ -74,10 +74,24 @@ def validate(
 
     chosen = chosen_format(format_, output)
     if output or chosen is not Format.TEXT:
-        emit(_rendered(reports, chosen, strict, as_list=where.is_dir()), output)
-    if output or chosen is Format.TEXT:
+        # What reads only the file must not take an invalid contract for one that was not there.
+        listed = [*reports, *map(_unchecked, tree.broken)]
+        emit(_rendered(listed, chosen, strict, as_list=len(named) > 1 or named[0].is_dir()), output)
+    if reports and (output or chosen is Format.TEXT):
         terminal.show(reports, strict=strict, everything=verbose)
     raise typer.Exit(Exit.INVALID if tree.problems else exit_code(reports, strict=strict))
+
+
+def _unchecked(file: "BrokenFile") -> "Report":
+    from contracts_pipeline.report import Report, Result
+
+    message = "; ".join(map(str, file.problems))
+    result = Result(
+        id="contract", category="schema", outcome="error", severity="high", promised="valid", message=message
+    )
+    return Report(
+        contract=file.name or file.path.stem, version="", source=None, checked_at=datetime.now(UTC), results=(result,)
+    )
 
 
 def exit_code(reports: "Sequence[Report]", *, strict: bool) -> Exit:

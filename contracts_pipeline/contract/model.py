@@ -14,6 +14,7 @@ from contracts_pipeline.contract.columns import SECTION, Column, ColumnPath, Ite
 from contracts_pipeline.contract.origin import Origin
 from contracts_pipeline.contract.read_options import ReadOptions
 from contracts_pipeline.contract.scalars import (
+    Channel,
     Count,
     Day,
     Delay,
@@ -114,8 +115,8 @@ class Override:
 class Alerts:
     """The names of the channels to tell, by severity. Secrets never go here."""
 
-    high: tuple[Label, ...] = ()
-    medium: tuple[Label, ...] = ()
+    high: tuple[Channel, ...] = ()
+    medium: tuple[Channel, ...] = ()
 
 
 @with_config(SECTION)

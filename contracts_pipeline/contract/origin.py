@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from contracts_pipeline.errors import Problem
 
@@ -16,6 +17,7 @@ class Origin:
     tree: Path | None = None  # the folder that was loaded with it, if any
     text: str = ""
     positions: Mapping[KeyPath, tuple[int, int]] = field(default_factory=dict)
+    parents: Mapping[str, Any] = field(default_factory=dict)  # the Contracts it refers to, where no folder holds them
 
     def position(self, keys: KeyPath) -> tuple[int, int]:
         """The line and column of a key, or of the nearest one around it that is in the file."""

@@ -53,6 +53,13 @@ def read_name(raw: object) -> str:
     return text
 
 
+def read_channel(raw: object) -> str:
+    text = read_label(raw)
+    if "://" in text:
+        raise ValueError("expected a channel's name; its address is a secret, which contracts.toml takes from outside")
+    return text
+
+
 def read_flag(raw: object) -> bool:
     text = as_text(raw).lower()
     if text not in ("true", "false"):
@@ -62,6 +69,8 @@ def read_flag(raw: object) -> bool:
 
 def read_number(raw: object) -> Decimal:
     text = as_text(raw).strip()
+    if re.fullmatch(r"0x[0-9a-fA-F]{1,32}|0o[0-7]{1,43}", text):
+        return Decimal(int(text, 0))
     if not _NUMBER.fullmatch(text):
         raise ValueError(f"expected a plain number such as 99.5, not '{text}'")
     return Decimal(text)
@@ -185,6 +194,7 @@ Text = Annotated[str, PlainValidator(as_text), ANY_SCALAR]
 Marker = Annotated[str, PlainValidator(as_text), _shape("string", "number", "boolean", "null")]
 Label = Annotated[str, PlainValidator(read_label), ANY_SCALAR]
 Name = Annotated[str, PlainValidator(read_name), ANY_SCALAR]
+Channel = Annotated[str, PlainValidator(read_channel), ANY_SCALAR]
 Flag = Annotated[bool, PlainValidator(read_flag), _shape("boolean")]
 Number = Annotated[Decimal, PlainValidator(read_number), _shape("number")]
 Count = Annotated[int, PlainValidator(read_count), _shape("integer", minimum=0)]

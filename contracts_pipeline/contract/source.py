@@ -1,7 +1,8 @@
 """What a `source` names: a table in a catalog, or files."""
 
+import os
 import re
-from pathlib import PurePath
+from pathlib import Path, PurePath
 
 _FORMATS = {
     **dict.fromkeys((".csv", ".tsv", ".tab", ".psv", ".txt"), "csv"),
@@ -24,6 +25,11 @@ def is_path(source: str) -> bool:
 
 def is_uri(source: str) -> bool:
     return bool(re.match(r"[A-Za-z][A-Za-z0-9+.-]+://", source))
+
+
+def expanded(path: str) -> Path:
+    """Unlike `Path.expanduser`, it leaves a `~` that names no user as it is."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111
 
 
 def table_name(source: str) -> tuple[str, str, str]:

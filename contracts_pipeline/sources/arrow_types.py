@@ -1,8 +1,10 @@
 """Between Arrow's types and ours."""
 
+from collections.abc import Callable
+
 import pyarrow as pa
 
-from contracts_pipeline.contract.types import INTEGER_BITS, DataType
+from contracts_pipeline.contract.types import INTEGER_BITS, MAX_PRECISION, DataType
 
 _INTEGERS = {bits: kind for kind, bits in INTEGER_BITS.items()}
 _PLAIN = {
@@ -26,6 +28,8 @@ def from_arrow(stored: pa.DataType) -> DataType:
         bits = stored.bit_width * (2 if types.is_unsigned_integer(stored) else 1)
         return DataType(_INTEGERS[bits]) if bits in _INTEGERS else DataType("decimal", precision=20, scale=0)
     if types.is_decimal(stored):
+        if stored.precision > MAX_PRECISION:
+            return DataType(f"a decimal of more than {MAX_PRECISION} digits")
         return DataType("decimal", precision=stored.precision, scale=stored.scale)
     if types.is_timestamp(stored):
         return DataType("timestamp" if stored.tz else "timestamp_ntz")
@@ -39,13 +43,27 @@ def from_arrow(stored: pa.DataType) -> DataType:
     return DataType(_PLAIN.get(name, name))
 
 
+def with_leaves(stored: pa.DataType, change: Callable[[pa.DataType], pa.DataType]) -> pa.DataType:
+    """The type with each scalar part changed, in the order in which Parquet stores them."""
+    parts = [field.with_type(with_leaves(field.type, change)) for field in map(stored.field, range(stored.num_fields))]
+    if not parts:
+        return change(stored)
+    if all(part.type == stored.field(index).type for index, part in enumerate(parts)):
+        return stored
+    if pa.types.is_map(stored):
+        return pa.map_(*parts[0].type)
+    return pa.struct(parts) if pa.types.is_struct(stored) else pa.large_list(parts[0])
+
+
 def readable(stored: pa.DataType) -> pa.DataType:
     """The nearest type that DuckDB can read, for the few that it cannot."""
-    if pa.types.is_float16(stored):
-        return pa.float32()
-    if pa.types.is_decimal256(stored) and stored.precision <= 38:
-        return pa.decimal128(stored.precision, stored.scale)
-    return stored
+
+    def nearest(leaf: pa.DataType) -> pa.DataType:
+        if pa.types.is_decimal256(leaf) and leaf.precision <= MAX_PRECISION:
+            return pa.decimal128(leaf.precision, leaf.scale)
+        return pa.float32() if pa.types.is_float16(leaf) else leaf
+
+    return with_leaves(stored, nearest)
 
 
 def to_arrow(declared: DataType) -> pa.DataType | None:

@@ -1,8 +1,10 @@
 """A Delta table, pinned to the version at which it was opened."""
 
 import json
+import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 
 from deltalake import DeltaTable
 from deltalake.exceptions import DeltaProtocolError, TableNotFoundError
@@ -39,11 +41,22 @@ def _cause(error: Exception) -> str:
     return "the Delta log is corrupt or incomplete"
 
 
+def _refuse_empty_commits(location: str, label: str) -> None:
+    """A crash can leave a local commit file empty, and deltalake then reads the table without that commit's rows."""
+    with suppress(OSError):
+        for entry in sorted(os.scandir(f"{location}/_delta_log"), key=lambda entry: entry.name, reverse=True):
+            if ".checkpoint." in entry.name:
+                return
+            if re.fullmatch(r"\d{20}\.json", entry.name) and not entry.stat().st_size:
+                raise SourceError(f"{label}: the Delta log is corrupt: version {int(entry.name[:20])} is empty")
+
+
 class DeltaSource(Table):
     def __init__(self, location: str, label: str, options: Mapping[str, str], version: int | None = None) -> None:
         self.label = label
         self._options = options
         self._table = load_delta(location, label, options, version=version)
+        _refuse_empty_commits(location, label)
         self.version = self._table.version()
         try:
             self.columns = dict(from_spark_json(json.loads(self._table.schema().to_json())).fields or ())

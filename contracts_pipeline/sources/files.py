@@ -1,10 +1,11 @@
 """Finding the data files that a path, folder or glob names."""
 
 import glob
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from pathlib import Path
+from pathlib import Path, PurePath
 
 from contracts_pipeline.checks.facts import Arrival
 from contracts_pipeline.contract.source import format_of
@@ -45,21 +46,27 @@ def file_arrivals(files: Sequence[DataFile]) -> Iterator[Arrival]:
     return (Arrival(moment) for moment in sorted((file.modified for file in files), reverse=True))
 
 
+def without_values(path: PurePath) -> str:
+    """For messages: a partition folder is named after a data value."""
+    return re.sub(r"=[^/]*/", "=…/", path.as_posix())
+
+
 def _paths(location: str) -> set[Path]:
     base = fixed_part(location)
     if not is_glob(location):
         return set(_data_files(base)) if base == Path(location) else set()
     # Only the part below the last real folder is a pattern: a folder may well be called `data [2026]`.
-    pattern = str(Path(location).relative_to(base)).replace("{date}", "[0-9][0-9][0-9][0-9]*[0-9]")
-    matches = glob.glob(pattern, root_dir=base, recursive=True)  # noqa: PTH207 - Path.glob includes hidden files
-    return {path for match in matches if not _is_bookkeeping(match, pattern) for path in _data_files(base / match)}
+    pattern = str(Path(location).relative_to(base))
+    dated = {pattern.replace("{date}", spelling.replace("9", "[0-9]")) for spelling in ("9999[-_.]99[-_.]99", "9" * 8)}
+    # Path.glob would include hidden files.
+    matches = {match for one in dated for match in glob.glob(one, root_dir=base, recursive=True)}  # noqa: PTH207
+    wanted = (m for m in matches if not any(map(_is_bookkeeping, set(Path(m).parts) - set(Path(pattern).parts))))
+    return {path for match in wanted for path in _data_files(base / match)}
 
 
-def _is_bookkeeping(match: str, pattern: str) -> bool:
-    """Writers leave `_SUCCESS` and `_temporary/` beside their data, and a wildcard does not mean those."""
-    name = Path(match)
-    hidden_folder = any(part.startswith("_") and part not in Path(pattern).parts for part in name.parent.parts)
-    return hidden_folder or (name.name.startswith("_") and format_of(name.name) is None) or name.name.startswith("~$")
+def _is_bookkeeping(name: str) -> bool:
+    """Writers leave `_SUCCESS`, `_temporary/` and lock files beside their data."""
+    return name.startswith((".", "~$")) or (name.startswith("_") and "=" not in name and format_of(name) is None)
 
 
 def _data_files(path: Path) -> Iterator[Path]:
@@ -67,7 +74,7 @@ def _data_files(path: Path) -> Iterator[Path]:
         yield path
         return
     for child in path.iterdir():
-        if not child.name.startswith((".", "_", "~$")):
+        if not _is_bookkeeping(child.name):
             yield from _data_files(child)
 
 

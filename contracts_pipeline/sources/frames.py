@@ -1,5 +1,6 @@
 """Frames in memory: pandas, Polars, and anything else that speaks Arrow."""
 
+import sys
 from collections.abc import Sequence
 from typing import Any
 
@@ -56,6 +57,11 @@ def _evaluated(frame: Any) -> pa.Table:
         kinds = "a table name, a path, or a pandas, Polars or Arrow frame"
         raise SourceError(f"data must be {kinds}, not {type(frame).__name__}")
     try:
-        return frame if isinstance(frame, pa.Table) else pa.table(frame.collect() if is_lazy else frame)
+        frame = frame.collect() if is_lazy else frame
+        if _library(frame) == "polars":
+            # Arrow has no 128-bit integer.
+            wide = [name for name, stored in frame.schema.items() if str(stored) in ("Int128", "UInt128")]
+            frame = frame.cast(dict.fromkeys(wide, sys.modules["polars"].Decimal(38, 0))) if wide else frame
+        return frame if isinstance(frame, pa.Table) else pa.table(frame)
     except Exception as error:  # whatever the user's own plan raises, and its text may quote values
         raise SourceError(f"{LABEL} could not be evaluated: it raised {type(error).__name__}") from None

@@ -3,16 +3,19 @@
 import hashlib
 import os
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 from contracts_pipeline.contract.model import Contract
-from contracts_pipeline.contract.source import format_of, is_path, is_uri, table_name
+from contracts_pipeline.contract.source import expanded, format_of, is_path, is_uri, table_name
 from contracts_pipeline.errors import SourceError
 from contracts_pipeline.settings import Settings
 from contracts_pipeline.sources.files import DataFile, find_files
 from contracts_pipeline.sources.table import Table
+
+_LONGEST_PATH = 4096
 
 
 @dataclass(frozen=True)
@@ -39,6 +42,7 @@ def open_table(contract: Contract, data: object, settings: Settings, *, partial:
     if len(kinds) > 1:
         raise SourceError(f"{place.label}: holds Parquet files beside others; name one kind with a glob")
     if kinds == {True}:
+        _refuse_files_of_delta(files, place)
         from contracts_pipeline.sources.parquet import ParquetSource
 
         return ParquetSource(files, contract, place.location, place.label)
@@ -52,6 +56,8 @@ def locate(contract: Contract, data: str | os.PathLike[str] | None, settings: Se
     source = contract.source if data is None else os.fspath(data)
     if not source:
         raise SourceError(f"{contract.name}: there is no data to check; add a 'source' to the contract, or name one")
+    if "\n" in source or len(source) > _LONGEST_PATH:
+        raise SourceError("this is no table name or path; to check text that you hold, save it to a file first")
     if source.startswith("file://"):
         return _local(Path(unquote(urlsplit(source).path)), source)
     if is_uri(source):
@@ -60,9 +66,9 @@ def locate(contract: Contract, data: str | os.PathLike[str] | None, settings: Se
         return Place(source, _without_secrets(source), is_delta=True)
     if data is None and is_path(source):
         folder = contract.origin.path.parent if contract.origin.path else Path()
-        return _local(folder / Path(source).expanduser(), source)
+        return _local(folder / expanded(source), source)
     if isinstance(data, os.PathLike) or is_path(source):
-        return _local(Path(source).expanduser(), source)
+        return _local(expanded(source), source)
     try:
         catalog, schema, table = table_name(source)
     except ValueError as error:
@@ -96,6 +102,17 @@ def _local(path: Path, label: str) -> Place:
 
 def _has_delta_log(path: Path) -> bool:
     return os.path.isdir(path / "_delta_log")  # noqa: PTH112 - Path.is_dir raises where access is denied
+
+
+def _refuse_files_of_delta(files: Sequence[DataFile], place: Place) -> None:
+    """A Delta table's folder still holds the rows that were deleted or overwritten. One file may be meant, though."""
+    if Path(place.location).is_file():
+        return
+    for folder in {folder for file in files for folder in file.path.parents}:
+        if _has_delta_log(folder):
+            raise SourceError(
+                f"{place.label}: these files belong to the Delta table {folder}; name that folder instead"
+            )
 
 
 def _is_parquet(file: DataFile) -> bool:

@@ -1,9 +1,8 @@
 """Parquet files, read as one table."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from pathlib import Path
-from urllib.parse import unquote
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -11,38 +10,39 @@ import pyarrow.parquet as pq
 from contracts_pipeline.checks.facts import Arrival
 from contracts_pipeline.contract.columns import ROOT, ColumnPath
 from contracts_pipeline.contract.model import Contract
-from contracts_pipeline.contract.types import DataType
+from contracts_pipeline.contract.types import DataType, match_name
 from contracts_pipeline.errors import SourceError
-from contracts_pipeline.sources.arrow_types import from_arrow, readable, to_arrow
-from contracts_pipeline.sources.files import DataFile, file_arrivals, fixed_part
+from contracts_pipeline.sources.arrow_types import from_arrow, readable, with_leaves
+from contracts_pipeline.sources.files import DataFile, file_arrivals, fixed_part, without_values
+from contracts_pipeline.sources.partitions import folder_values
 from contracts_pipeline.sources.table import ArrowStream, Table, refuse_repeated_names
 
 _BATCH_ROWS = 65_536
-_NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
+_PANDAS_ROW_LABELS = re.compile(r"__index_level_\d+__")
 
 
 class ParquetSource(Table):
     def __init__(self, files: Sequence[DataFile], contract: Contract, location: str, label: str) -> None:
         self.label = label
         self._files = files
+        self._declared = contract.types
         base = fixed_part(location)
-        self._folder_values = [_folder_values(file.path, base, contract) for file in files]
+        self._folder_values = [folder_values(file.path, base, contract) for file in files]
         self.derived = frozenset(name for values in self._folder_values for name in values)
         self.approximate_rows = 0
         types_by_column: dict[str, list[pa.DataType]] = defaultdict(list)
         paths_by_file = {}
-        for number, (file, folder_values) in enumerate(zip(files, self._folder_values, strict=True), 1):
-            # By its own name only: partition folders are named after data values.
-            name = f"{file.path.name} (file {number})" if self.derived else file.path.name
+        for number, (file, from_folders) in enumerate(zip(files, self._folder_values, strict=True), 1):
             with self._open(file) as parquet:
-                schema = parquet.schema_arrow
+                refuse_repeated_names(parquet.schema_arrow.names, label)
+                held = {name: value.type for name, value in from_folders.items()}
+                held |= {name: field.type for name, field in self._fields(parquet).items()}
                 self.approximate_rows += parquet.metadata.num_rows
-            refuse_repeated_names(schema.names, label)
-            held = {name: value.type for name, value in folder_values.items()} | {f.name: f.type for f in schema}
             for column, stored in held.items():
                 types_by_column[column].append(readable(stored))
-            paths_by_file[name if name not in paths_by_file else f"{name} (file {number})"] = _paths(held)
-        self._types = {column: _common_type(types) for column, types in types_by_column.items()}
+            shown = without_values(file.path.relative_to(base if base.is_dir() else base.parent))
+            paths_by_file[f"{shown} (file {number})" if self.derived else shown] = _paths(held)
+        self._types = {c: _common_type(types, self._declared.get(c)) for c, types in types_by_column.items()}
         self.columns = {c: DataType("mixed") if t is None else from_arrow(t) for c, t in self._types.items()}
         self.absent = {
             str(path): lacking
@@ -50,13 +50,26 @@ class ParquetSource(Table):
             if (lacking := [name for name, paths in paths_by_file.items() if path not in paths])
         }
 
+    def _fields(self, parquet: pq.ParquetFile) -> dict[str, pa.Field]:
+        """A file's columns, under the contract's spelling where it has one, since files may differ in letter case."""
+        physical = (parquet.schema.column(index).physical_type for index in range(len(parquet.schema)))
+
+        def as_written(leaf: pa.DataType) -> pa.DataType:
+            # Spark's INT96 times are instants, though Arrow reads them without a zone.
+            return pa.timestamp("us", "UTC") if next(physical, None) == "INT96" else leaf
+
+        schema = parquet.schema_arrow
+        fields = [field.with_type(with_leaves(field.type, as_written)) for field in schema]
+        spelling = {match_name(name, schema.names): name for name in self._declared}
+        return {spelling.get(f.name, f.name): f for f in fields if not _PANDAS_ROW_LABELS.fullmatch(f.name)}
+
     def _open(self, file: DataFile) -> pq.ParquetFile:
         where = self.label if len(self._files) == 1 else f"{self.label}: {file.path.name}"
         try:
             status = file.path.stat()
             if status.st_size != file.size or abs(status.st_mtime - file.modified.timestamp()) > 1e-3:
                 raise SourceError(f"{where}: the file changed while it was being checked")
-            # Spark's INT96 times would overflow as nanoseconds beyond the year 2262.
+            # INT96 times would overflow as nanoseconds beyond the year 2262.
             return pq.ParquetFile(file.path, coerce_int96_timestamp_unit="us", pre_buffer=False, buffer_size=1 << 20)
         except (OSError, pa.ArrowException) as error:
             cause = "permission denied" if isinstance(error, PermissionError) else "corrupt, cut short or not Parquet"
@@ -68,12 +81,16 @@ class ParquetSource(Table):
         return stream
 
     def _batches(self, schema: pa.Schema) -> Iterator[pa.RecordBatch]:
-        for file, folder_values in zip(self._files, self._folder_values, strict=True):
+        for file, from_folders in zip(self._files, self._folder_values, strict=True):
             with self._open(file) as parquet:
-                names = parquet.schema_arrow.names
-                wanted = [name for name in schema.names if name in names] or names[:1]
+                stored = {name: field.name for name, field in self._fields(parquet).items() if name in schema.names}
+                wanted = list(stored.values()) or parquet.schema_arrow.names[:1]
                 for batch in parquet.iter_batches(_BATCH_ROWS, columns=wanted):
-                    yield pa.record_batch([_column(batch, field, folder_values) for field in schema], schema=schema)
+                    held = {name: pa.repeat(value, batch.num_rows) for name, value in from_folders.items()}
+                    held |= {name: batch.column(stored_name) for name, stored_name in stored.items()}
+                    yield pa.record_batch(
+                        [_as(held.get(f.name), f.type, batch.num_rows) for f in schema], schema=schema
+                    )
 
     def size_in_bytes(self) -> int:
         return sum(file.size for file in self._files)
@@ -82,26 +99,31 @@ class ParquetSource(Table):
         return file_arrivals(self._files)
 
 
-def _column(batch: pa.RecordBatch, field: pa.Field, folder_values: Mapping[str, pa.Scalar]) -> pa.Array:
-    if field.type != pa.null() and field.name in batch.schema.names:
-        return batch.column(field.name).cast(field.type)
-    if field.type != pa.null() and field.name in folder_values:
-        return pa.repeat(folder_values[field.name], batch.num_rows).cast(field.type)
-    return pa.nulls(batch.num_rows, field.type)
+def _as(values: pa.Array | None, common: pa.DataType, rows: int) -> pa.Array:
+    # Unsafe, because the common type may lack a nanosecond or a huge integer's last digits.
+    return pa.nulls(rows, common) if values is None or common == pa.null() else values.cast(common, safe=False)
 
 
-def _common_type(types: list[pa.DataType]) -> pa.DataType | None:
-    """Widths may differ between files. Integers beside floats, or text beside bytes, are different types."""
+def _common_type(types: list[pa.DataType], declared: DataType | None) -> pa.DataType | None:
+    """Widths, units and zones may differ between files. Integers beside floats are one type only as `number`."""
     distinct = list(dict.fromkeys(types))
     if len(distinct) == 1:
         return distinct[0]
-    plain = [t.value_type if pa.types.is_dictionary(t) else t for t in distinct if t != pa.null()]
-    if len({(from_arrow(t).family, pa.types.is_floating(t), pa.types.is_decimal(t)) for t in plain}) > 1:
+    plain = [with_leaves(stored, _plain) for stored in distinct if stored != pa.null()]
+    families = {from_arrow(stored).family for stored in plain}
+    representations = {(pa.types.is_floating(stored), pa.types.is_decimal(stored)) for stored in plain}
+    if len(families) > 1 or (len(representations) > 1 and declared != DataType("number")):
         return None
     try:
         return pa.unify_schemas([pa.schema([("c", t)]) for t in plain], promote_options="permissive").field(0).type
     except pa.ArrowException:
         return None
+
+
+def _plain(leaf: pa.DataType) -> pa.DataType:
+    if pa.types.is_timestamp(leaf):
+        return pa.timestamp("us", leaf.tz and "UTC")
+    return leaf.value_type if pa.types.is_dictionary(leaf) else leaf
 
 
 def _paths(columns: Mapping[str, pa.DataType]) -> set[ColumnPath]:
@@ -113,19 +135,3 @@ def _paths(columns: Mapping[str, pa.DataType]) -> set[ColumnPath]:
             yield from below(path.child(None), stored.element)
 
     return {path for name, stored in columns.items() for path in below(ROOT.child(name), from_arrow(stored))}
-
-
-def _folder_values(file: Path, base: Path, contract: Contract) -> dict[str, pa.Scalar]:
-    """Hive partitions: `day=2026-03-01/`. Folder names have no type, so the contract's is tried."""
-    values = {}
-    for folder in file.relative_to(base).parent.parts:
-        name, is_partition, text = map(unquote, folder.partition("="))
-        if is_partition:
-            value = pa.scalar(None if text == _NULL_PARTITION else text, pa.string())
-            path = contract.find(name)
-            wanted = to_arrow(contract.columns[path].type) if path else None
-            try:
-                values[name] = value.cast(wanted) if wanted else value
-            except pa.ArrowException:
-                values[name] = value
-    return values

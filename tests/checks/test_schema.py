@@ -86,3 +86,8 @@ def test_a_name_is_only_a_name(name):
     quoted = name.replace("'", "''")
     found = results(f"schema: [{{name: '{quoted}', type: bigint, unique: true, min: 2}}]", pa.table({name: [1, 1]}))
     assert findings(found) == {f"unique:{name}": 1, f"range:{name}": 2}
+
+
+def test_fields_that_differ_only_in_case_are_not_mistaken_for_each_other():
+    found = results("schema: [{name: s, type: 'struct<a:bigint>'}]", pa.table({"s": [{"A": 1, "a": -5}]}))
+    assert "differ only in letter case" in found["column:s.a"].message

@@ -126,3 +126,22 @@ def test_bad_settings(cli, here, text, words):
     assert run.code == 2
     assert "contracts.toml" in run.err
     assert words in run.err
+
+
+def test_every_contract_that_is_named_is_checked(cli, here):
+    assert cli("validate", "-c", write_contract(here, FAILS, "one"), "-c", write_contract(here, HOLDS, "two")).code == 1
+
+
+def test_an_invalid_contract_is_in_the_junit_report(cli, here):
+    write_contract(here / "contracts", HOLDS, "good")
+    write_contract(here / "contracts", INVALID, "bad")
+    assert ElementTree.fromstring(cli("validate", "--format", "junit").out).get("errors") == "1"
+
+
+@pytest.mark.parametrize("output", ["data.json", "sample.yaml"])
+def test_the_report_never_replaces_an_input(cli, here, output):
+    (here / "data.json").write_text('[{"a": 1}]')
+    path = write_contract(here, HOLDS)
+    before = (here / output).read_text()
+    assert cli("validate", path, "--source", "data.json", "--output", output).code == 2
+    assert (here / output).read_text() == before

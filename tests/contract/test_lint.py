@@ -87,6 +87,7 @@ def test_a_column_with_one_fault_gets_one_message(column, words):
         (A + "unique: [a]", "expected a list"),
         (A + "references: [{columns: [a], to: x, to_columns: [p, q]}]", "as many columns"),
         (A + "consumers: [{team: bi, columns: [aa]}]", "'aa' is not a column"),
+        (A + "alerts: {high: ['https://example.com/hook']}", "a channel's name"),
         (A + "alerts: {low: [x]}", "unknown key 'low'"),
         (A + "rules: [{name: r}]", "either 'expression' or 'query'"),
         (A + "rules: [{name: r, expresion: a > 0}]", "did you mean 'expression'"),

@@ -105,3 +105,11 @@ def test_a_damaged_table_never_passes_even_without_row_checks(tmp_path, damage, 
 def test_data_that_is_not_there(here, data, words):
     with pytest.raises(cp.SourceError, match=words):
         cp.validate(contract(BODY), data)
+
+
+def test_a_commit_file_that_a_crash_left_empty(tmp_path):
+    for value in (1, -1, 2):
+        write_deltalake(tmp_path, pa.table({"a": [value]}), mode="append")
+    (tmp_path / "_delta_log" / f"{1:020}.json").write_bytes(b"")
+    with pytest.raises(cp.SourceError, match="version 1 is empty"):
+        results(BODY, tmp_path)

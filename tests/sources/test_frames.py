@@ -1,8 +1,10 @@
+from datetime import date, datetime
+
 import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
-from support import findings, results
+from support import NOW, findings, results
 
 import contracts_pipeline as cp
 
@@ -52,9 +54,17 @@ def test_every_kind_of_frame_gives_the_same_report(frame):
         ("string", [float("nan")], True),
         ("array<int>", [[1], None], True),
         ("struct<x:int>", [{"x": 1}, None], True),
-        ("map<string,bigint>", [{"k": 1}, {}], True),
+        ("map<string,int>", [{"k": 1}, {}, None], True),
+        ("map<int,string>", [[(1, "a")]], True),
+        ("map<string,int>", [{"k": "v"}], False),
+        ("float", [0.10000000149011612], True),
+        ("int", pd.arrays.SparseArray([0, 1]), True),
+        ("int", pd.arrays.ArrowExtensionArray(pa.array([1.0, float("nan")])), True),
+        ("date", pd.Series([date(2026, 1, 1), 5], dtype=object), False),
+        ("double", pd.Series([1.5, True], dtype=object), False),
+        ("double", pd.Series([1.5, 1, None], dtype=object), True),
+        ("timestamp", pd.Series([datetime(2026, 1, 1), NOW], dtype=object), False),
     ],
-    ids=str,
 )
 def test_a_pandas_column_fits_when_it_casts_without_loss(declared, values, fits):
     found = results(f"schema: [{{name: a, type: '{declared}'}}]", pd.DataFrame({"a": values}))
@@ -70,3 +80,11 @@ def test_a_lazy_frame_that_fails_prints_no_value():
 def test_two_columns_of_one_name_are_refused():
     with pytest.raises(cp.SourceError, match="2 columns are named 'a'"):
         results(BODY, pd.DataFrame([[1, 2]], columns=["a", "a"]))
+
+
+def test_a_column_that_the_engine_cannot_read_costs_only_its_own_checks():
+    table = pa.table({"wide": pa.nulls(1, pa.decimal256(76, 38)), "l": pa.nulls(1, pa.list_(pa.float16()))})
+    body = "schema: [{name: wide, type: decimal, min: 0}, {name: l, type: array<float>, nullable: false}]"
+    assert findings(results(body, table)) == {"type:wide": "failed", "range:wide": "skipped", "not_null:l": 1}
+    frame = pl.DataFrame({"a": pl.Series([-1], dtype=pl.Int128)})
+    assert findings(results("schema: [{name: a, type: number, min: 0}]", frame)) == {"range:a": 1}

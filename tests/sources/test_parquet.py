@@ -1,7 +1,11 @@
+from datetime import UTC, datetime
+
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from support import findings, results
+from deltalake import write_deltalake
+from support import NOW, ago, findings, results
 
 import contracts_pipeline as cp
 
@@ -52,3 +56,51 @@ def test_a_damaged_file_is_no_pass(tmp_path, damage):
 def test_a_glob_without_files_is_no_pass(tmp_path):
     with pytest.raises(cp.SourceError, match="no file matches"):
         results(BODY, tmp_path / "*.parquet")
+
+
+@pytest.mark.parametrize("column", ["t", "s.t"])
+def test_spark_int96_times_are_instants(tmp_path, column):
+    table = pa.table({"n": [1], "s": [{"x": [1], "t": ago(hours=7)}], "t": [ago(hours=7)]})
+    pq.write_table(table, tmp_path / "t.parquet", use_deprecated_int96_timestamps=True, store_schema=False)
+    body = f"""
+        schema: [{{name: t, type: timestamp}}, {{name: s, type: 'struct<t:timestamp>'}}]
+        sla: {{time_column: {column}, timezone: America/Los_Angeles, freshness: 1h}}
+    """
+    assert results(body, tmp_path)["freshness"].value == 7 * 3600
+
+
+@pytest.mark.parametrize(
+    ("declared", "first", "second"),
+    [
+        ("number", {"a": [1]}, {"A": [1.5]}),
+        (
+            "timestamp",
+            {"a": pa.array([NOW], pa.timestamp("ns", "UTC"))},
+            {"a": pa.array([datetime(9999, 1, 1, tzinfo=UTC)], pa.timestamp("us", "Europe/Paris"))},
+        ),
+        ("bigint", pd.DataFrame({"a": [1, 2, 3]}, index=[5, 3, 4]), {"a": [4]}),
+    ],
+)
+def test_harmless_differences_between_files(tmp_path, declared, first, second):
+    body = f"schema: [{{name: a, type: {declared}, primary_key: true}}]"
+    assert findings(results(body, folder_of(tmp_path, first, second))) == {}
+
+
+@pytest.mark.parametrize(
+    ("declared", "text"), [("timestamp", "2026-01-01 10%3A00%3A00"), ("number", "1.5"), ("decimal", "2")]
+)
+def test_partition_values_take_the_declared_type(tmp_path, declared, text):
+    folder_of(tmp_path / f"_p={text}", {"a": [1]})
+    assert (
+        findings(
+            results(f"schema: [{{name: _p, type: {declared}, nullable: false}}, {{name: a, type: long}}]", tmp_path)
+        )
+        == {}
+    )
+
+
+@pytest.mark.parametrize("location", ["table/*.parquet", "tab*", "."])
+def test_the_bare_files_of_a_delta_table_are_refused(tmp_path, location):
+    write_deltalake(tmp_path / "table", pa.table({"a": [1]}))
+    with pytest.raises(cp.SourceError, match="belong to the Delta table"):
+        results(BODY, tmp_path / location)

@@ -16,7 +16,7 @@ from contracts_pipeline.contract.columns import ColumnPath
 from contracts_pipeline.contract.model import Contract
 from contracts_pipeline.contract.types import DataType
 from contracts_pipeline.errors import SourceError
-from contracts_pipeline.sources.files import DataFile, file_arrivals
+from contracts_pipeline.sources.files import DataFile, file_arrivals, without_values
 from contracts_pipeline.sources.table import ArrowStream, Table
 from contracts_pipeline.sources.text.arrays import constant
 from contracts_pipeline.sources.text.cells import Reader
@@ -81,6 +81,8 @@ class TextTable(Table):
                 with _about(where):
                     self._parse(root, index, part, reader)
         self.columns = {str(name): column.type for name, column in root.children.items()}
+        # With no declared column in sight, this may be an object keyed by ids.
+        self.names_may_be_data |= self.columns.keys().isdisjoint(contract.types)
         self.approximate_rows = sum(batch.rows for batch in self._batches)
         self.absent = {str(column.path): column.absent for column in root.walk() if column.absent}
         self.unparsed = self._flags
@@ -91,10 +93,10 @@ class TextTable(Table):
         folder = Path(os.path.commonpath([file.path.absolute().parent for file in self._files]))
         members = []
         for file in self._files:
-            name = file.path.absolute().relative_to(folder).as_posix()
-            with _about(str(file.path)):
+            name, where = without_values(file.path.absolute().relative_to(folder)), without_values(file.path)
+            with _about(where):
                 found = members_of(file.path, name)
-            members += [(f"{file.path}{member.name.removeprefix(name)}", member) for member in found]
+            members += [(f"{where}{member.name.removeprefix(name)}", member) for member in found]
         return members
 
     def _read_cells(
