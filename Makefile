@@ -9,7 +9,7 @@ demo: $(INSTALLED)
 
 ui: $(INSTALLED)
 	test -f demo/.contracts-demo || $(BIN)/contracts demo demo
-	cd demo && PATH="$(CURDIR)/$(BIN):$$PATH" DAGSTER_HOME="$(CURDIR)/demo/dagster_home" dg dev -f definitions.py
+	DAGSTER_HOME="$(CURDIR)/demo/.dagster" $(BIN)/python -m dagster dev -w demo/workspace.yaml
 
 test: $(INSTALLED)
 	$(BIN)/pytest -n 2 --dist loadfile
@@ -22,6 +22,7 @@ lint: $(INSTALLED)
 
 spec: $(INSTALLED)
 	$(BIN)/python -m contracts_pipeline.contract.json_schema > spec/contract_schema.yaml
+	$(BIN)/python -m contracts_pipeline.formats.change_rules > spec/change-rules.md
 
 # Pins what is in .venv. `pip list` writes versions only, where `pip freeze` may write URLs.
 constraints:

@@ -6,18 +6,33 @@ from typing import TYPE_CHECKING, Any
 from contracts_pipeline.errors import ContractError, InvalidContract, SourceError
 
 if TYPE_CHECKING:
+    from contracts_pipeline.changes import diff
     from contracts_pipeline.contract.model import Contract
+    from contracts_pipeline.governance.registry import ContractRegistry
     from contracts_pipeline.loading import load
     from contracts_pipeline.report import Report
     from contracts_pipeline.tree import load_all
     from contracts_pipeline.validation import validate
 
-__all__ = ["Contract", "ContractError", "InvalidContract", "Report", "SourceError", "load", "load_all", "validate"]
+__all__ = [
+    "Contract",
+    "ContractError",
+    "ContractRegistry",
+    "InvalidContract",
+    "Report",
+    "SourceError",
+    "diff",
+    "load",
+    "load_all",
+    "validate",
+]
 
 # Imported on first use, so that `contracts --help` and `lint` do not wait for an engine.
 _HOMES = {
     "Contract": "contract.model",
+    "ContractRegistry": "governance.registry",
     "Report": "report",
+    "diff": "changes",
     "load": "loading",
     "load_all": "tree",
     "validate": "validation",

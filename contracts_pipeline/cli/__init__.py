@@ -7,9 +7,12 @@ from typing import Annotated
 
 import typer
 
+from contracts_pipeline.cli import registry
 from contracts_pipeline.cli.common import Exit, complain
+from contracts_pipeline.cli.dashboard import dashboard
 from contracts_pipeline.cli.demo import demo
 from contracts_pipeline.cli.lint import lint
+from contracts_pipeline.cli.monitor import monitor
 from contracts_pipeline.cli.replay import replay
 from contracts_pipeline.cli.validate import validate
 from contracts_pipeline.errors import ContractError, SourceError
@@ -23,8 +26,9 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (demo, lint, validate, replay):
+for command in (demo, lint, validate, replay, monitor, dashboard):
     app.command()(command)
+app.add_typer(registry.app, name="registry")
 
 
 def _print_version(wanted: bool) -> None:
