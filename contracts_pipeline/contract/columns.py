@@ -13,6 +13,7 @@ from contracts_pipeline.contract.scalars import Count, Day, Flag, Label, Pattern
 from contracts_pipeline.contract.types import INTEGER_BITS, KINDS_BY_NAME, UNKNOWN, DataType, parse_type
 
 SECTION = ConfigDict(extra="forbid", use_attribute_docstrings=True, defer_build=True)
+PRIVATE = {"private": True}  # marks a field of the model that is no key of the file
 
 Value = str | bool | Decimal | date | datetime
 

@@ -5,12 +5,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import timedelta
 from functools import cached_property
-from typing import Annotated, Literal
+from importlib import import_module
+from typing import Annotated, Any, Literal
 
 from pydantic import Field, InstanceOf, with_config
 from pydantic.json_schema import SkipJsonSchema
 
-from contracts_pipeline.contract.columns import SECTION, Column, ColumnPath, Item, walk
+from contracts_pipeline.contract.columns import PRIVATE, SECTION, Column, ColumnPath, Item, walk
 from contracts_pipeline.contract.origin import Origin
 from contracts_pipeline.contract.read_options import ReadOptions
 from contracts_pipeline.contract.scalars import (
@@ -218,7 +219,9 @@ class Contract:
     review: Review = field(default_factory=Review)
     metadata: Mapping[str, Free] = field(default_factory=dict, hash=False)
     """Anything else that you want to keep with the contract."""
-    origin: SkipJsonSchema[InstanceOf[Origin]] = field(default_factory=Origin, compare=False, repr=False)
+    origin: SkipJsonSchema[InstanceOf[Origin]] = field(
+        default_factory=Origin, compare=False, repr=False, metadata=PRIVATE
+    )
 
     @cached_property
     def columns(self) -> Mapping[ColumnPath, Item]:
@@ -244,3 +247,8 @@ class Contract:
         marked = {path for path, column in self.columns.items() if column.pii or column.classification}
         holders = {holder for path in marked for holder in path.lineage}
         return frozenset(holders | {path for path in self.columns if not marked.isdisjoint(path.lineage)})
+
+    def to_pandera(self) -> Any:
+        """A pandera DataFrameSchema with every promise that pandera can express. It names those that it cannot."""
+        # By name, since that module lies a layer above the model and imports pandas.
+        return import_module("contracts_pipeline.interop.pandera_export").to_pandera(self)
