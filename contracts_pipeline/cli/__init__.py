@@ -7,10 +7,12 @@ from typing import Annotated
 
 import typer
 
-from contracts_pipeline.cli import registry
+from contracts_pipeline.cli import change, registry
 from contracts_pipeline.cli.common import Exit, complain
 from contracts_pipeline.cli.dashboard import dashboard
 from contracts_pipeline.cli.demo import demo
+from contracts_pipeline.cli.diff import diff
+from contracts_pipeline.cli.init import init
 from contracts_pipeline.cli.lint import lint
 from contracts_pipeline.cli.monitor import monitor
 from contracts_pipeline.cli.replay import replay
@@ -26,8 +28,9 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (demo, lint, validate, replay, monitor, dashboard):
+for command in (demo, init, lint, validate, diff, replay, monitor, dashboard):
     app.command()(command)
+app.add_typer(change.app, name="change")
 app.add_typer(registry.app, name="registry")
 
 

@@ -20,7 +20,7 @@ def reports(all_reports: Sequence[Report], *, strict: bool) -> str:
             case = SubElement(suite, "testcase", classname=f"{report.contract}.{result.category}")
             case.set("name", printable(result.id))
             _describe(case, result, strict)
-    return _written(root)
+    return written(root)
 
 
 def _describe(case: Element, result: Result, strict: bool) -> None:
@@ -40,10 +40,10 @@ def problems(found: Sequence[Problem], files: Sequence[str]) -> str:
         case = SubElement(suite, "testcase", classname="lint", name=printable(file))
         if own := [printable(str(problem)) for problem in found if problem.file == file]:
             SubElement(case, "failure", message=own[0]).text = "\n".join(own)
-    return _written(root)
+    return written(root)
 
 
-def _written(root: Element) -> str:
+def written(root: Element) -> str:
     for holder in (root, *root):
         holder.attrib |= {key: str(len(list(holder.iter(tag)))) for key, tag in _COUNTED.items()}
     ElementTree.indent(root)

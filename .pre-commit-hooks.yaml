@@ -1,0 +1,17 @@
+- id: contracts-lint
+  name: Lint data contracts
+  description: Lints the whole folder, since a change to one contract can break a reference in another.
+  entry: contracts lint
+  args: [contracts]
+  language: python
+  files: \.ya?ml$
+  pass_filenames: false
+- id: contracts-diff
+  name: Check data contracts for breaking changes
+  description: Runs by hand, since a change must be pushed before it can be acknowledged.
+  entry: contracts diff --fail-on-breaking
+  args: [contracts, --against, origin/main]
+  language: python
+  files: \.ya?ml$
+  pass_filenames: false
+  stages: [manual]

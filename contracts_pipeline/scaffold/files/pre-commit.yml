@@ -1,0 +1,18 @@
+# These run the `contracts` command of your own environment.
+repos:
+  - repo: local
+    hooks:
+      - id: contracts-lint
+        name: Lint data contracts
+        entry: contracts lint contracts
+        language: system
+        files: ^contracts/
+        pass_filenames: false
+      - id: contracts-diff
+        name: Check data contracts for breaking changes
+        entry: contracts diff contracts --against origin/@BRANCH@ --fail-on-breaking
+        language: system
+        files: ^contracts/
+        pass_filenames: false
+        # By hand (pre-commit run --hook-stage manual): a change must be pushed before it can be acknowledged.
+        stages: [manual]
