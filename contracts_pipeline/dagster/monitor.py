@@ -2,11 +2,13 @@
 
 import traceback
 from collections.abc import Callable, Collection
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
 import dagster as dg
+import pyarrow as pa
 
 from contracts_pipeline.checks.base import Check
 from contracts_pipeline.contract.model import Contract
@@ -51,6 +53,9 @@ class Monitor:
 
 def _stored_value(context: dg.OpExecutionContext, key: dg.AssetKey) -> object:
     try:
+        # An IO manager for tables, such as dagster-deltalake's, must be told a type. Others take no notice.
+        with suppress(Exception):
+            return context.load_asset_value(key, python_type=pa.Table)
         return context.load_asset_value(key)
     except Exception as error:
         cause = type(error.__cause__ or error).__name__

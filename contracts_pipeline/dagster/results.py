@@ -18,7 +18,6 @@ STATE = "state"
 # Every run stores its metadata anew, and a wide table has thousands of parts.
 _MOST_PARTS = 100
 _MOST_PLOTS = 40
-_MOST_CAUSES = 3
 
 
 def check_result(key: dg.AssetCheckKey, promises: Promises, report: Report, state: str) -> dg.AssetCheckResult:
@@ -46,7 +45,7 @@ def unbacked_result(table: Table, name: str, state: str) -> dg.AssetCheckResult:
     metadata: dict[str, Any] = {"outcome": "error", STATE: state}
     blocking, cause = table.declared[name], "The contract has changed or gone. Reload the definitions."
     if problems:
-        blocking, cause = table.broken_file_blocks, _first_few(list(map(str, problems)))
+        blocking, cause = table.broken_file_blocks, _first_few(list(map(str, problems)), 1)
         rows = [{"file": p.file, "line": p.line, "column": p.column, "problem": p.message} for p in problems]
         metadata["problems"] = _table(rows[:_MOST_PARTS])
     elif table.promises and name != FILE_CHECK:
@@ -74,9 +73,9 @@ def _causes(results: Sequence[Result]) -> str:
     return _first_few(list(dict.fromkeys(result.message for result in results)))
 
 
-def _first_few(causes: Sequence[str]) -> str:
-    more = len(causes) - _MOST_CAUSES
-    return "; ".join(causes[:_MOST_CAUSES]) + (f"; and {more:,} more" if more > 0 else "")
+def _first_few(causes: Sequence[str], most: int = 3) -> str:
+    more = len(causes) - most
+    return "; ".join(causes[:most]) + (f"; and {more:,} more" if more > 0 else "")
 
 
 def _without_faults(results: Sequence[Result]) -> str:

@@ -57,3 +57,27 @@ def test_a_pass_does_not_cover_a_stricter_contract(project):
 def test_with_nothing_to_check_only_a_draft_lets_the_asset_through(project, keys, built):
     project.contract("orders", **keys)
     assert build_report(project) == built
+
+
+def test_a_job_can_hold_the_checks_and_the_asset(project):
+    project.contract("orders")
+    project.write("orders", id=[1], amount=[-1])
+    report = project.downstream_of("orders")
+    selection = dg.AssetSelection.assets(report) | dg.AssetSelection.checks_for_assets(["main", "shop", "orders"])
+    defs = dg.Definitions.merge(project.definitions(report), dg.Definitions(jobs=[dg.define_asset_job("j", selection)]))
+    run = project.execute(defs.resolve_job_def("j"))
+    assert (run.failed, run.built) == ({"orders:validity": "ERROR"}, set())
+
+
+def test_an_automation_condition_can_wait_for_the_checks(project):
+    when = dg.AutomationCondition
+    after_checks = when.any_deps_match(when.any_checks_match(when.newly_updated()))
+    report = dg.asset(name="report", deps=[["main", "shop", "orders"]], automation_condition=after_checks)(lambda: None)
+    project.table("orders")
+    requested, cursor = [], None
+    for act in (list, list, project.check, list):
+        act()
+        tick = dg.evaluate_automation_conditions(project.definitions(report), project.instance, cursor=cursor)
+        requested.append(tick.total_requested)
+        cursor = tick.cursor
+    assert requested == [0, 0, 1, 0]

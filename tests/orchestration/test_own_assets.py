@@ -1,6 +1,7 @@
 import dagster as dg
 import pyarrow as pa
 import pytest
+from dagster_deltalake import DeltaLakePyarrowIOManager, LocalConfig
 
 import contracts_pipeline as cp
 from contracts_pipeline.dagster import contract_checks
@@ -56,3 +57,14 @@ def test_a_retired_contract_attaches_nothing(project):
 def test_a_folder_is_refused(project):
     with pytest.raises(cp.ContractError, match="is a folder"):
         contract_checks(project.folder)
+
+
+def test_the_value_can_come_from_dagster_deltalakes_io_manager(project):
+    @dg.asset(key_prefix="shop")
+    def orders() -> pa.Table:
+        return pa.table({"id": [1], "amount": [-1]})
+
+    store = DeltaLakePyarrowIOManager(root_uri=str(project.lake), storage_options=LocalConfig())
+    checks = contract_checks(project.contract("orders", source=None), orders)
+    run = project.execute(everything(assets=[orders], asset_checks=checks, resources={"io_manager": store}))
+    assert run.failed == {"orders:validity": "ERROR"}
