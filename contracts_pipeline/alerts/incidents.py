@@ -10,7 +10,7 @@ from pathlib import Path
 
 from contracts_pipeline import words
 from contracts_pipeline.alerts import lifecycle, outbox
-from contracts_pipeline.alerts.breaches import apply_report, is_outdated
+from contracts_pipeline.alerts.breaches import affected_consumers, apply_report, is_outdated
 from contracts_pipeline.alerts.message import About, Finding, Kind
 from contracts_pipeline.alerts.routing import Routes
 from contracts_pipeline.alerts.senders import log
@@ -19,6 +19,7 @@ from contracts_pipeline.checks.compiler import compile_checks
 from contracts_pipeline.contract.model import Contract
 from contracts_pipeline.governance.store import Store, StoreError
 from contracts_pipeline.report import Report
+from contracts_pipeline.settings import Settings
 from contracts_pipeline.tree import BrokenFile, Tree
 
 SILENT = ("draft", "retired")
@@ -84,17 +85,15 @@ def on_monitor_died(
 
     The default channels are told or, where there are none, those of `contracts`: the ones that went unchecked.
     """
-    watched = [contract for contract in contracts if contract.status not in SILENT]
-    names = words.listing([contract.name for contract in watched])
-    measured = f"{cause}; not checked: {names}" if names else cause
-    finding = Finding(check="monitor run", severity="high", measured=measured, promised="")
+    at = now or datetime.now(UTC)
+    update(store, "monitor_died", key, lambda state: _note_death(state, cause, contracts, at, store.settings))
 
-    def change(state: State) -> None:
-        state.about = About.of(watched[0]) if len(watched) == 1 else About()
-        state.routes = Routes() if store.settings.alerts.default else Routes.of(*watched)
-        lifecycle.sustain(state, [finding], now or datetime.now(UTC), store.settings.alerts)
 
-    update(store, "monitor_died", key, change)
+def on_lake_misconfigured(settings: Settings, key: str, cause: str, contracts: Sequence[Contract]) -> None:
+    """Without a lake there is nowhere to keep an incident, so the caller must space these out."""
+    state = State(kind="monitor_died", name=key)
+    _note_death(state, cause, contracts, datetime.now(UTC), settings)
+    _tell_unrecorded(settings, state, "the governance tables are out of reach")
 
 
 def on_monitor_finished(store: Store, key: str, now: datetime | None = None) -> None:
@@ -122,7 +121,7 @@ def update(store: Store, kind: Kind, name: str, change: Callable[[State], None])
     except StoreError as error:
         log.warning("%s", error)
         change(blank)
-        _tell_unrecorded(store, blank, str(error))
+        _tell_unrecorded(store.settings, blank, str(error))
         return
     if state.outbox:
         with surviving():
@@ -137,14 +136,25 @@ def surviving() -> Iterator[None]:
         log.warning("%s", error)
 
 
-def _tell_unrecorded(store: Store, state: State, cause: str) -> None:
+def _note_death(state: State, cause: str, contracts: Sequence[Contract], at: datetime, settings: Settings) -> None:
+    watched = [contract for contract in contracts if contract.status not in SILENT]
+    names = words.listing([contract.name for contract in watched])
+    measured = f"{cause}; not checked: {names}" if names else cause
+    state.about = About.of(watched[0]) if len(watched) == 1 else About()
+    state.routes = Routes() if settings.alerts.default else Routes.of(*watched)
+    consumers = tuple(consumer for contract in watched for consumer in affected_consumers(contract))
+    finding = Finding(check="cause", severity="high", measured=measured, promised="", consumers=consumers)
+    lifecycle.sustain(state, [finding], at, settings.alerts)
+
+
+def _tell_unrecorded(settings: Settings, state: State, cause: str) -> None:
     """The outage that hides a table often takes the governance tables too. Repeating is better than silence."""
     # The same on every run, so that PagerDuty folds the repeats into one alert.
-    incident = hashlib.sha256(f"{store.settings.lake} {store.schema} {state.subject}".encode()).hexdigest()[:16]
+    incident = hashlib.sha256(f"{settings.lake} {state.subject}".encode()).hexdigest()[:16]
     note = f"this alert may repeat, and no recovery will follow it, because {cause}"
     for owed in state.outbox:
         owed.message = replace(owed.message, incident=incident, notes=(note, *owed.message.notes))
-    outbox.deliver_unrecorded(state.outbox, store.settings.alerts)
+    outbox.deliver_unrecorded(state.outbox, settings.alerts)
 
 
 def _why_over(state: State, roots: Sequence[Path], tree: Tree) -> str | None:
