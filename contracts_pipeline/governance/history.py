@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from contracts_pipeline.checks.compiler import compile_checks
 from contracts_pipeline.contract.model import Contract
-from contracts_pipeline.governance.spec import FLAG, INTEGER, NUMBER, TEXT, TIME, Row, TableSpec, column
+from contracts_pipeline.governance.spec import FLAG, INTEGER, NUMBER, TEXT, TIME, Filter, Row, TableSpec, column
 from contracts_pipeline.governance.store import Store
 from contracts_pipeline.report import Report
 
@@ -84,6 +84,13 @@ def record(
         # An earlier attempt may have died before its log row, which must agree with the checks that it left.
         checks = store.rows(SLA_METRICS, where=[("run_id", "=", run_id), ("contract_id", "=", contract.name)])
     return bool(store.append_once(VALIDATION_LOG, [log_row(contract, report, checks, run_id, role, seconds)]))
+
+
+def contradicts(store: Store, report: Report, run_id: str) -> bool:
+    """Whether a run has recorded the contract, and not with this report's outcomes."""
+    where: list[Filter] = [("run_id", "=", run_id), ("contract_id", "=", report.contract)]
+    recorded = {tuple(row.values()) for row in store.rows(SLA_METRICS, ["version", "check_id", "outcome"], where)}
+    return bool(recorded) and not recorded.issuperset((report.version, r.id, r.outcome) for r in report.results)
 
 
 def metric_rows(contract: Contract, report: Report, run_id: str, role: Role) -> list[Row]:

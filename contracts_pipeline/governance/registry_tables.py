@@ -9,7 +9,7 @@ _VERSION = [
     column("contract_id", TEXT, "The contract's name.", required=True),
     column("version", TEXT, "The contract's version.", required=True),
 ]
-_HASH = column("content_hash", TEXT, "Identifies the content, whatever its layout, comments and status.", required=True)
+_HASH = column("content_hash", TEXT, "The SHA-256 of the contract's text.", required=True)
 
 REGISTRY = TableSpec(
     name="contract_registry",
@@ -27,6 +27,7 @@ REGISTRY = TableSpec(
             column("producer_team", TEXT, "The team that answers for the table.", required=True),
             column("producer_contact", TEXT, "How to reach that team.", required=True),
             column("consumer_teams", TEXTS, "The teams that rely on the table."),
+            column("column_names", TEXTS, "The columns, nested ones included."),
             column("has_pii", FLAG, "Whether any column is marked pii.", required=True),
             column("availability_sla", NUMBER, "The percent of monitor runs that must find it readable and fresh."),
             column("last_reviewed", DAY, "The date of the last review."),
@@ -34,8 +35,10 @@ REGISTRY = TableSpec(
             column("contract_text", TEXT, "The file as it was registered.", required=True),
             _HASH,
             column("file_path", TEXT, "Where the file was. A relative source starts from its folder."),
+            column("tree_path", TEXT, "The folder of contracts that the file was loaded with."),
             column("registered_by", TEXT, "Who registered this content.", required=True),
             column("registered_at", TIME, "When this content was registered.", required=True),
+            column("in_force_from", TIME, "When it came into force. Null for a draft, also one that was given up."),
             column("updated_at", TIME, "When the row last changed.", required=True),
             column("events", TEXT, "This version's events as JSON, from which the audit log is fed.", required=True),
         ]
@@ -76,6 +79,19 @@ SLAS = TableSpec(
             column("severity", TEXT, "high, medium or low. Null for availability, which no single run judges."),
             column("promised", TEXT, "The promise, in words.", required=True),
             _HASH,
+        ]
+    ),
+)
+
+PINS = TableSpec(
+    name="contract_pins",
+    description="The version of a contract that each run has pinned.",
+    key=("run_id", "contract_id"),
+    schema=pa.schema(
+        [
+            column("run_id", TEXT, "The run.", required=True),
+            *_VERSION,
+            column("pinned_at", TIME, "When the run first asked for the contract.", required=True),
         ]
     ),
 )

@@ -89,7 +89,8 @@ class Store:
             new = [place for key, place in places.items() if key not in there]
             if new:
                 with self._failing(spec, "written"):
-                    write_deltalake(table, offered.take(new), mode="append", commit_properties=_ONLY_IF_UNCHANGED)
+                    added = _with_comments_of(table, offered.take(new))
+                    write_deltalake(table, added, mode="append", commit_properties=_ONLY_IF_UNCHANGED)
             return len(new)
 
         return self._commit(spec, attempt) if places else 0
@@ -112,12 +113,14 @@ class Store:
         return self._commit(spec, attempt)
 
     def replace(self, spec: TableSpec, rows: Sequence[Row] | pa.Table) -> None:
-        """Readers see all of the old rows or all of the new."""
+        """Readers see all of the old rows or all of the new. The table takes the spec's columns."""
         content = spec.table(rows)
 
         def attempt(table: DeltaTable) -> None:
             with self._failing(spec, "written"):
-                write_deltalake(table, content, mode="overwrite", commit_properties=_ONLY_IF_UNCHANGED)
+                write_deltalake(
+                    table, content, mode="overwrite", schema_mode="overwrite", commit_properties=_ONLY_IF_UNCHANGED
+                )
 
         self._commit(spec, attempt)
 
@@ -226,6 +229,12 @@ class Store:
         except Exception as error:  # deltalake raises a dozen kinds, plain Exception among them
             place = "" if is_uri(self.settings.lake) else f" at {self.location(spec)}"  # a URI may hold a secret
             raise StoreError(f"{self.name(spec)} cannot be {action}{place}: {_cause(error)}") from None
+
+
+def _with_comments_of(table: DeltaTable, rows: pa.Table) -> pa.Table:
+    """deltalake refuses rows whose comments differ from the table's, and a user or a later release may reword one."""
+    stored = {part.name: part.metadata for part in pa.schema(table.schema().to_arrow())}
+    return rows.cast(pa.schema([part.with_metadata(stored.get(part.name) or {}) for part in rows.schema]))
 
 
 _CAUSES: Mapping[str, str] = {

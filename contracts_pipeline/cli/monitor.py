@@ -1,0 +1,127 @@
+"""`contracts monitor`."""
+
+import signal
+import uuid
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from datetime import UTC
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from contracts_pipeline.cli.common import (
+    DEFAULT_FOLDER,
+    Exit,
+    Format,
+    FormatOption,
+    NowOption,
+    OutputOption,
+    chosen_format,
+    complain,
+    emit,
+)
+from contracts_pipeline.cli.progress import progress
+from contracts_pipeline.cli.registry import CatalogOption, SchemaOption
+from contracts_pipeline.cli.validate import _rendered
+from contracts_pipeline.errors import ContractError
+
+if TYPE_CHECKING:
+    from contracts_pipeline.contract.model import Contract
+    from contracts_pipeline.monitoring import Run
+    from contracts_pipeline.report import Report
+    from contracts_pipeline.validation import Options
+
+
+def monitor(
+    path: Annotated[Path | None, typer.Argument(help="The same as --contract-path.")] = None,
+    contract_path: Annotated[
+        Path | None, typer.Option(help="A contract file or a folder of them. Left out: contracts/.")
+    ] = None,
+    catalog: CatalogOption = None,
+    schema: SchemaOption = None,
+    alert_on_breach: Annotated[
+        bool, typer.Option("--alert-on-breach", help="Also exit with 1 on a breach, for the scheduler to see.")
+    ] = False,
+    run_id: Annotated[
+        str | None, typer.Option(help="The scheduler's id for this run. A retry with the same id records once.")
+    ] = None,
+    now: NowOption = None,
+    format_: FormatOption = None,
+    output: OutputOption = None,
+    verbose: Annotated[bool, typer.Option("--verbose", "-v", help="List every check, passed ones too.")] = False,
+) -> None:
+    """Check contracts, record the results in the history, and send alerts."""
+    from contracts_pipeline.cli import terminal
+    from contracts_pipeline.governance.store import Store
+    from contracts_pipeline.monitoring import Run
+    from contracts_pipeline.tree import read_tree
+    from contracts_pipeline.validation import Options
+
+    if path and contract_path:
+        raise typer.BadParameter("name the contracts once: as an argument or with --contract-path")
+    where = contract_path or path or DEFAULT_FOLDER
+    options = Options(now=now)
+    run = Run(Store(options.settings, catalog, schema), run_id or uuid.uuid4().hex)
+    tree = read_tree([where])
+    if tree.problems:
+        complain("\n".join(map(str, tree.problems)))
+    contracts = [contract for contract in tree.contracts if contract.status != "retired"]
+    reports: list[Report] = []
+    name = f"contracts monitor on {where.absolute().name}"
+    try:
+        with _noticing_the_end(lambda cause: run.died(name, cause, contracts[len(reports) :])):
+            run.saw_files(where, tree)
+            for report in _checked(run, contracts, options):
+                reports.append(report)
+            run.finished(name, contracts, now and now.replace(tzinfo=now.tzinfo or UTC))
+        if not contracts and not tree.problems:
+            raise ContractError(f"{where}: every contract is retired, so nothing was checked")
+        chosen = chosen_format(format_, output)
+        if reports and (output or chosen is Format.TEXT):
+            terminal.show(reports, everything=verbose)
+        if reports and (output or chosen is not Format.TEXT):
+            emit(_rendered(reports, chosen, False, as_list=where.is_dir()), output)
+    finally:
+        for fault in run.faults:
+            complain(fault)
+    raise typer.Exit(Exit.INVALID if tree.problems else _exit_code(contracts, reports, run, alert_on_breach))
+
+
+def _checked(run: "Run", contracts: "Sequence[Contract]", options: "Options") -> "Iterator[Report]":
+    with progress() as show:
+        for number, contract in enumerate(contracts, 1):
+            prefix = f"{contract.name} ({number} of {len(contracts)})"
+            told = replace(options, progress=lambda step, prefix=prefix: show(f"{prefix}: {step}"))  # type: ignore[misc]
+            yield run.check(contract, told)
+
+
+def _exit_code(contracts: "Sequence[Contract]", reports: "Sequence[Report]", run: "Run", on_breach: bool) -> Exit:
+    from contracts_pipeline.report import violates
+
+    # A draft promises nothing yet, and may come before its table. But a run of drafts alone must have checked them.
+    binding = [report for contract, report in zip(contracts, reports, strict=True) if contract.status != "draft"]
+    if on_breach and any(violates(result) for report in binding for result in report.results):
+        return Exit.VIOLATED
+    unmeasured = any(result.outcome == "error" for report in binding or reports for result in report.results)
+    return Exit.COULD_NOT_CHECK if unmeasured or run.faults else Exit.HOLDS
+
+
+@contextmanager
+def _noticing_the_end(died: Callable[[str], None]) -> Iterator[None]:
+    """Schedulers end a job that has run out of time with SIGTERM."""
+
+    def stop(*_: object) -> None:
+        raise SystemExit(Exit.COULD_NOT_CHECK)
+
+    before = signal.signal(signal.SIGTERM, stop)
+    try:
+        yield
+    except (SystemExit, Exception) as error:
+        cause = "it was terminated" if isinstance(error, SystemExit) else f"it stopped with {type(error).__name__}"
+        complain(f"the monitor did not finish: {cause}")
+        died(cause)
+        raise
+    finally:
+        signal.signal(signal.SIGTERM, before)

@@ -1,0 +1,243 @@
+"""`contracts registry`."""
+
+import json
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict
+from datetime import datetime
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, cast
+
+import typer
+
+from contracts_pipeline import words
+from contracts_pipeline.cli.common import DEFAULT_FOLDER, Exit, complain, emit
+
+if TYPE_CHECKING:
+    from contracts_pipeline.contract.model import Status
+    from contracts_pipeline.governance.entries import Entry
+    from contracts_pipeline.governance.registry import ContractRegistry, Receipt
+    from contracts_pipeline.governance.store import Store
+
+app = typer.Typer(help="Keep every version of every contract, with its status and history.", no_args_is_help=True)
+
+
+class Listing(StrEnum):
+    TEXT = "text"
+    JSON = "json"
+
+
+CatalogOption = Annotated[
+    str | None, typer.Option("--catalog", help="The governance tables' catalog. Left out: contracts.toml, else main.")
+]
+SchemaOption = Annotated[
+    str | None, typer.Option("--schema", help="Their schema. Left out: contracts.toml, else data_governance.")
+]
+Name = Annotated[str, typer.Argument(help="The contract's name.")]
+VersionOrActive = Annotated[str | None, typer.Argument(help="Left out: the active version.")]
+By = Annotated[str | None, typer.Option("--by", help="Who does this, for the audit log. Left out: your user name.")]
+Reason = Annotated[str | None, typer.Option("--reason", help="Why, for the audit log.")]
+ListingOption = Annotated[Listing, typer.Option("--format", help="How to print the result.")]
+
+
+@app.command()
+def init(catalog: CatalogOption = None, schema: SchemaOption = None) -> None:
+    """Create the registry, history and alert tables. Those that exist are left as they are."""
+    from contracts_pipeline.alerts import tables as alert_tables
+    from contracts_pipeline.governance.registry import ContractRegistry
+
+    store = _store(catalog, schema)
+    ContractRegistry.on(store).initialize()
+    for spec in alert_tables.TABLES:
+        store.create(spec)
+    emit(f"The governance tables are ready in {store.catalog}.{store.schema}", None)
+
+
+@app.command()
+def register(
+    paths: Annotated[list[Path] | None, typer.Argument(help="Contract files or folders. Left out: contracts/.")] = None,
+    by: By = None,
+    reason: Reason = None,
+    catalog: CatalogOption = None,
+    schema: SchemaOption = None,
+) -> None:
+    """Store contracts with the status that they declare. One that is refused does not stop the others."""
+    from contracts_pipeline.change_control.records import record_folder
+    from contracts_pipeline.governance.registry import ContractRegistry
+    from contracts_pipeline.tree import read_tree
+
+    store, paths = _store(catalog, schema), paths or [DEFAULT_FOLDER]
+    # Each path alone, so that several versions of one contract can be named.
+    trees = [read_tree([path]) for path in paths]
+    contracts = [contract for tree in trees for contract in tree.contracts]
+    problems = [problem for tree in trees for problem in tree.problems]
+    if problems:
+        complain("\n".join(map(str, problems)))
+    receipts = ContractRegistry.on(store).offer(contracts, by, reason)
+    for contract, receipt in zip(contracts, receipts, strict=True):
+        if receipt.entry:
+            emit(_received(receipt.entry, receipt, contract.status), None)
+        else:
+            complain(f"{contract.origin.label}: refused: {receipt.refusal}")
+    if logged := sum(record_folder(store, path) for path in paths if path.is_dir()):
+        emit(f"Logged {words.count(logged, 'event')} from change requests", None)
+    raise typer.Exit(Exit.INVALID if problems or any(receipt.refusal for receipt in receipts) else Exit.HOLDS)
+
+
+@app.command()
+def activate(
+    name: Name,
+    version: Annotated[str, typer.Argument(help="A registered draft.")],
+    by: By = None,
+    reason: Reason = None,
+    catalog: CatalogOption = None,
+    schema: SchemaOption = None,
+) -> None:
+    """Make a draft the active version, and deprecate the one before it."""
+    _confirm(_registry(catalog, schema).activate(name, version, activated_by=by, reason=reason))
+
+
+@app.command()
+def deprecate(
+    name: Name,
+    version: VersionOrActive = None,
+    by: By = None,
+    reason: Reason = None,
+    catalog: CatalogOption = None,
+    schema: SchemaOption = None,
+) -> None:
+    """Mark a version as on its way out. This cannot be undone."""
+    _confirm(_registry(catalog, schema).deprecate(name, version, deprecated_by=by, reason=reason))
+
+
+@app.command()
+def retire(
+    name: Name,
+    version: Annotated[str | None, typer.Argument(help="Left out: the last version that was in force.")] = None,
+    by: By = None,
+    reason: Reason = None,
+    catalog: CatalogOption = None,
+    schema: SchemaOption = None,
+) -> None:
+    """Mark a version as ended. This cannot be undone."""
+    _confirm(_registry(catalog, schema).retire(name, version, retired_by=by, reason=reason))
+
+
+@app.command("list")
+def list_(
+    name: Annotated[str | None, typer.Argument(help="Only this contract's versions.")] = None,
+    status: Annotated[str | None, typer.Option(help="Only draft, active, deprecated or retired versions.")] = None,
+    format_: ListingOption = Listing.TEXT,
+    catalog: CatalogOption = None,
+    schema: SchemaOption = None,
+) -> None:
+    """List the registered versions."""
+    entries = _registry(catalog, schema).list_contracts(name, status=cast("Status | None", status))
+    _list(entries, format_, f"No {status + ' ' if status else ''}version is registered.")
+
+
+@app.command()
+def search(
+    text: Annotated[str | None, typer.Argument(help="Part of any name, description, tag, team or column.")] = None,
+    name: Annotated[str | None, typer.Option(help="Part of the contract's name.")] = None,
+    column: Annotated[str | None, typer.Option(help="Part of a column's name.")] = None,
+    team: Annotated[str | None, typer.Option(help="The producer, or a consumer.")] = None,
+    domain: Annotated[str | None, typer.Option(help="The business area.")] = None,
+    tag: Annotated[str | None, typer.Option(help="One of the contract's tags.")] = None,
+    pii: Annotated[bool | None, typer.Option("--pii/--no-pii", help="With, or without, personal data.")] = None,
+    all_versions: Annotated[bool, typer.Option("--all-versions", help="Not only each contract's current one.")] = False,
+    format_: ListingOption = Listing.TEXT,
+    catalog: CatalogOption = None,
+    schema: SchemaOption = None,
+) -> None:
+    """Find the contracts that match all that is given, in any letter case."""
+    found = _registry(catalog, schema).search(
+        text, name=name, column=column, team=team, domain=domain, tag=tag, pii=pii, all_versions=all_versions
+    )
+    _list(found, format_, "No contract matches.")
+
+
+@app.command()
+def history(
+    name: Name, format_: ListingOption = Listing.TEXT, catalog: CatalogOption = None, schema: SchemaOption = None
+) -> None:
+    """Show who did what to a contract, when and why."""
+    events = _registry(catalog, schema).history(name)
+    if format_ is Listing.JSON:
+        return _json(list(map(asdict, events)))
+    rows = ((_minute(e.event_timestamp), e.version, e.action, e.actor, e.reason) for e in events)
+    return _table(("WHEN (UTC)", "VERSION", "ACTION", "BY", "REASON"), rows)
+
+
+@app.command()
+def show(
+    name: Name,
+    version: VersionOrActive = None,
+    format_: ListingOption = Listing.TEXT,
+    catalog: CatalogOption = None,
+    schema: SchemaOption = None,
+) -> None:
+    """Print a contract's text as it was registered. Its status in the registry goes to stderr."""
+    registry = _registry(catalog, schema)
+    contract = registry.get_contract(name, version)
+    (entry,) = (entry for entry in registry.list_contracts(name) if entry.version == contract.version)
+    if format_ is Listing.JSON:
+        return _json(asdict(entry) | {"text": contract.origin.text})
+    complain(f"{_state(entry)}; registered by {entry.registered_by} at {_minute(entry.registered_at)} UTC")
+    return emit(contract.origin.text.removesuffix("\n"), None)
+
+
+def _store(catalog: str | None, schema: str | None) -> "Store":
+    from contracts_pipeline.governance.store import Store
+    from contracts_pipeline.settings import load_settings
+
+    return Store(load_settings(), catalog, schema)
+
+
+def _registry(catalog: str | None, schema: str | None) -> "ContractRegistry":
+    from contracts_pipeline.governance.registry import ContractRegistry
+
+    return ContractRegistry(catalog, schema)
+
+
+def _state(entry: "Entry") -> str:
+    return f"{entry.name} {entry.version} is {entry.status}"
+
+
+def _confirm(entry: "Entry") -> None:
+    emit(_state(entry), None)
+
+
+def _received(entry: "Entry", receipt: "Receipt", declared: str) -> str:
+    done = [e.action if e.version == entry.version else f"{e.action} {e.version}" for e in receipt.events]
+    ahead = f", though its file says {declared}" if declared != entry.status else ""
+    return f"{_state(entry)}{ahead} ({', '.join(done) or 'unchanged'})"
+
+
+def _list(entries: "Sequence[Entry]", chosen: Listing, nothing: str) -> None:
+    if chosen is Listing.JSON:
+        return _json(list(map(asdict, entries)))
+    if not entries:
+        return complain(nothing)
+    rows = (
+        (e.name, e.version, e.status, e.domain, e.producer_team, "yes" if e.has_pii else "no", _minute(e.registered_at))
+        for e in entries
+    )
+    return _table(("CONTRACT", "VERSION", "STATUS", "DOMAIN", "PRODUCER", "PII", "REGISTERED (UTC)"), rows)
+
+
+def _minute(moment: datetime) -> str:
+    return f"{moment:%Y-%m-%d %H:%M}"
+
+
+def _json(content: Any) -> None:
+    emit(json.dumps(content, indent=2, default=datetime.isoformat), None)
+
+
+def _table(header: Sequence[str], rows: Iterable[Sequence[str | None]]) -> None:
+    """A line per row, never wrapped, so that it can be searched with grep."""
+    from rich.cells import cell_len, set_cell_size
+
+    lines = [header, *([words.printable(cell or "-") for cell in row] for row in rows)]
+    widths = [max(map(cell_len, cells)) for cells in zip(*lines, strict=True)]
+    emit("\n".join("  ".join(map(set_cell_size, line, widths)).rstrip() for line in lines), None)
