@@ -16,13 +16,9 @@ from contracts_pipeline.sources.spark_schema import from_spark_json
 from contracts_pipeline.sources.table import ArrowStream, Table
 
 
-def load_delta(
-    location: str, label: str, options: Mapping[str, str], *, with_files: bool = True, version: int | None = None
-) -> DeltaTable:
+def load_delta(location: str, label: str, options: Mapping[str, str], *, version: int | None = None) -> DeltaTable:
     try:
-        return DeltaTable(
-            location, version=version, storage_options=dict(options) or None, without_files=not with_files
-        )
+        return DeltaTable(location, version=version, storage_options=dict(options) or None)
     except Exception as error:  # deltalake raises a dozen kinds, plain Exception among them
         raise SourceError(f"{label}: {_cause(error)}") from None
 

@@ -88,7 +88,7 @@ def fingerprint(contract: Contract, settings: Settings) -> str:
         if place.is_delta:
             from contracts_pipeline.sources.delta import load_delta
 
-            table = load_delta(place.location, place.label, settings.storage_options, with_files=False)
+            table = load_delta(place.location, place.label, settings.storage_options)
             return f"{table.metadata().id}@{table.version()}"
         files = [(str(file.path), file.size, file.modified.timestamp()) for file in find_files(place.location)]
     except SourceError:
