@@ -28,7 +28,7 @@ _SEVERITIES = ("low", "medium", "high")
 _SLAS = ("freshness", "delivery", "accuracy", "row_count", "volume", "coverage", "retention", "completeness")
 # By kind of check: the rules for less promised, more promised, and something else promised.
 _RULES = {
-    "range": ("range_widened", "range_narrowed", "type_changed"),
+    "range": ("range_widened", "range_narrowed", "unknown_change"),
     "length": ("length_widened", "length_narrowed", "unknown_change"),
     "rule": ("range_widened", "range_narrowed", "rule_changed"),
     "pattern": ("pattern_changed",) * 3,
@@ -193,8 +193,8 @@ def _ways(old: Any, new: Any) -> Iterator[int]:
     else:
         try:
             rose, fell = new.value > old.value, new.value < old.value
-        except TypeError:  # the bounds of a column whose type changed
-            rose = fell = False
+        except TypeError:  # the column's type changed, which is reported
+            return
         yield _OTHER if rose == fell else _MORE if rose == isinstance(old, Floor) else _LESS
 
 

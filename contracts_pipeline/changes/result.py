@@ -19,7 +19,7 @@ class Finding:
     at: KeyPath  # in the proposal
     columns: tuple[ColumnPath, ...] | None = None  # by the baseline's names; None is the whole table
     team: str | None = None  # set when it concerns one consumer alone
-    follows: tuple[ColumnPath, ...] = ()  # columns whose going, any one of them, brings this about
+    follows: tuple[ColumnPath, ...] = ()  # columns that are gone, and took this with them
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -87,9 +87,7 @@ def _consumers(pairing: Pairing) -> Iterator[Finding]:
     for team, used in old.items():
         if team not in new:
             gone = tuple(used) if used and len(pairing.gone(used)) == len(used) else ()
-            # It can only be said to follow its columns when there is no choice of which.
-            follows = gone if len(gone) == 1 else ()
-            yield Finding("consumer_removed", f"{team} is no longer a consumer", ("consumers",), gone, team, follows)
+            yield Finding("consumer_removed", f"{team} is no longer a consumer", ("consumers",), (), team, gone)
             continue
         before = {pairing.forward[path] for path in _covered(pairing.old, used) if path in pairing.forward}
         after = _covered(pairing.new, new[team])

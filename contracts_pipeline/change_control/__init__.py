@@ -1,0 +1,1 @@
+"""The process around a change: its baseline in git, its request, and whether it may merge."""

@@ -1,0 +1,45 @@
+"""Digests of a contract's meaning. Change requests store them, so how they are made never changes."""
+
+import hashlib
+import json
+from collections.abc import Collection, Mapping
+from dataclasses import MISSING, Field, fields, is_dataclass
+from typing import Any
+
+from contracts_pipeline.changes.keys import DESCRIPTIVE
+from contracts_pipeline.contract.model import Contract
+
+
+def digest(*parts: object) -> str:
+    return hashlib.sha256(json.dumps(parts, default=str, sort_keys=True).encode()).hexdigest()[:32]
+
+
+def content(contract: Contract | None) -> str:
+    """All but the version, which is judged apart. Comments and layout are not in the model."""
+    return digest(_plain(contract, "", {"version"}))
+
+
+def substance(contract: Contract | None) -> str:
+    """The content without the keys that only describe."""
+    return digest(_plain(contract, "", {"version", "review", *DESCRIPTIVE}))
+
+
+def starting_point(contract: Contract) -> str:
+    """A patch to the baseline leaves it the same, and the same promises under a later version do not."""
+    return digest(substance(contract), contract.version.split(".")[:2])
+
+
+def _plain(value: Any, section: str, left_out: Collection[str]) -> Any:
+    if is_dataclass(value):
+        # Without defaults, so that a key which a later release adds leaves old digests as they are.
+        given = (key.name for key in fields(value) if key.compare and getattr(value, key.name) != _default(key))
+        keys = {name: "schema" if name in ("fields", "items") else f"{section}.{name}".lstrip(".") for name in given}
+        plain = {name: _plain(getattr(value, name), key, left_out) for name, key in keys.items() if key not in left_out}
+        return {name: part for name, part in plain.items() if part != {}}
+    if isinstance(value, Mapping):
+        return {str(key): _plain(item, section, left_out) for key, item in value.items()}
+    return [_plain(item, section, left_out) for item in value] if isinstance(value, tuple | list) else value
+
+
+def _default(key: Field[Any]) -> Any:
+    return key.default if key.default_factory is MISSING else key.default_factory()

@@ -1,0 +1,205 @@
+"""`contracts change`."""
+
+import json
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
+from datetime import UTC, date, datetime
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from contracts_pipeline import words
+from contracts_pipeline.cli.common import DEFAULT_FOLDER, Exit, NowOption, complain, emit
+from contracts_pipeline.cli.diff import (
+    AgainstOption,
+    BaselineOption,
+    PathArgument,
+    ProposedOption,
+    proposals_from,
+)
+from contracts_pipeline.cli.registry import CatalogOption, SchemaOption
+from contracts_pipeline.errors import ContractError
+
+if TYPE_CHECKING:
+    from contracts_pipeline.governance.store import Store
+
+app = typer.Typer(
+    help="Request a change to a contract, and collect its sign-offs.", no_args_is_help=True, rich_markup_mode=None
+)
+
+
+class StatusFormat(StrEnum):
+    TEXT = "text"
+    JSON = "json"
+
+
+def _said(text: str) -> str:
+    if not text.strip():
+        raise typer.BadParameter("must not be empty")
+    return text.encode(errors="replace").decode()
+
+
+def _read_day(text: str) -> date:
+    try:
+        return date.fromisoformat(text)
+    except ValueError:
+        raise typer.BadParameter("expected a date such as 2026-03-31") from None
+
+
+ByOption = Annotated[str | None, typer.Option(parser=_said, metavar="NAME", help="Who you are. Left out: git's user.")]
+ContractOption = Annotated[str | None, typer.Option(metavar="NAME", help="Only the contract of this name.")]
+RequestsArgument = Annotated[Path, typer.Argument(help="A folder, a contract's file or a request's file.")]
+
+
+@app.command()
+def request(
+    path: PathArgument = None,
+    against: AgainstOption = None,
+    baseline: BaselineOption = None,
+    proposed: ProposedOption = None,
+    contract: ContractOption = None,
+    reason: Annotated[str | None, typer.Option(parser=_said, metavar="TEXT", help="Why the change is made.")] = None,
+    rollback: Annotated[
+        str | None, typer.Option(parser=_said, metavar="TEXT", help="How it can be undone. A breaking change needs it.")
+    ] = None,
+    effective: Annotated[
+        date | None, typer.Option(parser=_read_day, metavar="DATE", help="Left out: the end of the notice.")
+    ] = None,
+    emergency: Annotated[
+        str | None,
+        typer.Option(
+            parser=_said, metavar="REASON", help="Override the notice and the acknowledgments. It is audited."
+        ),
+    ] = None,
+    by: ByOption = None,
+    catalog: CatalogOption = None,
+    schema: SchemaOption = None,
+) -> None:
+    """Write a change request beside each changed contract, and tell its consumers."""
+    from contracts_pipeline.change_control import agreeing, files, notices, records
+    from contracts_pipeline.change_control.git import user_name
+
+    now, store = _now(), _store(catalog, schema)
+    plan = agreeing.Plan(by=by or user_name(), reason=reason, rollback=rollback, effective=effective)
+    drafts = agreeing.draft_requests(
+        proposals_from(path, against, baseline, proposed, catalog, schema), contract, plan, now
+    )
+    if emergency and len(drafts) > 1:
+        raise ContractError("an emergency override is for one contract; name it with --contract")
+    for filed, _ in drafts:
+        files.write(filed.path, filed.request)
+        written = [filed.path]
+        if emergency:
+            agreeing.sign(filed, None, plan.by, emergency, now)
+            written.append(filed.signature_path(None))
+        lines = [f"{filed.request.subject}: {'an emergency' if emergency else f'effective {filed.request.effective}'}"]
+        owed = [f"{o.team} (by {o.deadline})" for o in filed.request.acknowledgments if not filed.signed(o.team)]
+        lines += [f"  to acknowledge: {', '.join(owed)}"] if owed and not emergency else []
+        _show([*lines, *(f"  wrote {os.path.relpath(file)}" for file in written)])
+    with _files_are_safe():
+        records.record(store, [filed for filed, _ in drafts])
+        for filed, old in drafts:
+            if unreached := notices.announce(store, old, filed.request, filed.signed(None), now):
+                complain(f"No alert channel reaches {', '.join(unreached)}; tell them about {old.name} yourself.")
+    _show(["Commit the change with its request: the notice runs from that commit."] * (not emergency))
+
+
+@app.command()
+def ack(
+    team: Annotated[str, typer.Option(help="The consumer that you speak for.")],
+    reason: Annotated[str, typer.Option(parser=_said, metavar="TEXT", help="Why the change is fine for it.")],
+    path: RequestsArgument = DEFAULT_FOLDER,
+    contract: ContractOption = None,
+    by: ByOption = None,
+    catalog: CatalogOption = None,
+    schema: SchemaOption = None,
+) -> None:
+    """Acknowledge a change request for a consumer. It holds for the content as it is now."""
+    from contracts_pipeline.change_control import agreeing, records
+    from contracts_pipeline.change_control.git import user_name
+    from contracts_pipeline.change_control.standing import standings
+
+    store, filed = _store(catalog, schema), agreeing.awaiting(standings(path), team, contract)
+    signature = agreeing.sign(filed, team, by or user_name(), reason, _now())
+    lines = [f"{team} acknowledged {filed.request.subject}, by {signature.by}"]
+    lines += [f"  {change.message}" for change in filed.request.changes if team in change.consumers]
+    _show([*lines, f"Commit {os.path.relpath(filed.signature_path(team))}, and approve the pull request."])
+    with _files_are_safe():
+        records.record(store, [filed])
+
+
+@app.command()
+def status(
+    path: RequestsArgument = DEFAULT_FOLDER,
+    format_: Annotated[StatusFormat, typer.Option("--format")] = StatusFormat.TEXT,
+    now: NowOption = None,
+) -> None:
+    """Show each contract's current requests, and whose acknowledgment is still owed."""
+    from contracts_pipeline.change_control.standing import standings
+    from contracts_pipeline.formats.changes import checklist
+
+    moment = now.replace(tzinfo=now.tzinfo or UTC) if now else _now()
+    current = [standing for standing in standings(path) if not standing.over]
+    if format_ is StatusFormat.JSON:
+        entries = [
+            standing.filed.request.model_dump(mode="json", exclude={"format", "fingerprints", "seal"})
+            | {"file": str(standing.filed.path), "owed": standing.owed}
+            | {"requirements": list(map(asdict, standing.requirements(moment)))}
+            for standing in current
+        ]
+        emit(json.dumps({"requests": entries}, indent=2), None)
+        return
+    for standing in current:
+        asked = standing.filed.request
+        heading = f"{asked.subject}: {'breaking' if asked.breaking else 'a notice'}, effective {asked.effective}"
+        _show([heading, *checklist(standing.requirements(moment)), ""])
+    owed = sorted({team for standing in current for team in standing.owed})
+    summary = f"still owed: {words.listing(owed, 20)}" if owed else "nothing is owed"
+    _show([f"{words.count(len(current), 'request')}; {summary}"])
+
+
+@app.command()
+def codeowners(
+    org: Annotated[str, typer.Option(help="The organization whose teams have the names that the contracts use.")],
+    path: Annotated[Path, typer.Argument(help="The contracts' folder.")] = DEFAULT_FOLDER,
+    stewards: Annotated[
+        str, typer.Option(help="The team that approves overrides and edits to the gate.")
+    ] = "data-governance",
+) -> None:
+    """Print the CODEOWNERS lines that tie each acknowledgment to its team's review."""
+    from contracts_pipeline.change_control.codeowners import codeowners
+    from contracts_pipeline.change_control.git import Repository
+    from contracts_pipeline.tree import load_all
+
+    emit(codeowners(load_all(path), Repository(path), org, stewards), None)
+
+
+def _now() -> datetime:
+    return datetime.now(UTC).replace(microsecond=0)
+
+
+def _store(catalog: str | None, schema: str | None) -> "Store":
+    from contracts_pipeline.governance.store import Store
+    from contracts_pipeline.settings import load_settings
+
+    return Store(load_settings(), catalog, schema)
+
+
+def _show(lines: Iterable[str]) -> None:
+    for line in lines:
+        emit(words.printable(line), None)
+
+
+@contextmanager
+def _files_are_safe() -> Iterator[None]:
+    from contracts_pipeline.governance.store import StoreError
+
+    try:
+        yield
+    except StoreError as error:
+        complain(f"The files are written, but not yet logged or announced: {error}\nRun the command again.")
+        raise typer.Exit(Exit.COULD_NOT_CHECK) from None

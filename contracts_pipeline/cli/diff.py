@@ -1,0 +1,90 @@
+"""`contracts diff`."""
+
+import json
+from datetime import UTC, datetime
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from contracts_pipeline.cli.common import DEFAULT_FOLDER, Exit, NowOption, OutputOption, chosen_format, emit
+from contracts_pipeline.cli.registry import CatalogOption, SchemaOption
+from contracts_pipeline.errors import ContractError
+
+if TYPE_CHECKING:
+    from contracts_pipeline.change_control.proposals import Proposals
+
+
+class DiffFormat(StrEnum):
+    TEXT = "text"
+    JSON = "json"
+    JUNIT = "junit"
+    MARKDOWN = "markdown"
+    GITHUB = "github"
+
+
+PathArgument = Annotated[Path | None, typer.Argument(help="The proposal: a file or folder. Left out: contracts/.")]
+AgainstOption = Annotated[str | None, typer.Option(metavar="GIT_REF", help="Compare with this branch, tag or commit.")]
+BaselineOption = Annotated[Path | None, typer.Option(help="Compare with this file or folder.")]
+ProposedOption = Annotated[Path | None, typer.Option(help="The same as PATH.")]
+
+
+def diff(
+    path: PathArgument = None,
+    against: AgainstOption = None,
+    baseline: BaselineOption = None,
+    proposed: ProposedOption = None,
+    fail_on_breaking: Annotated[
+        bool,
+        typer.Option("--fail-on-breaking", help="Exit with 1 while a version, request, sign-off or notice is missing."),
+    ] = False,
+    format_: Annotated[
+        DiffFormat | None, typer.Option("--format", help="Left out: by the ending of --output, else text.")
+    ] = None,
+    output: OutputOption = None,
+    now: NowOption = None,
+    catalog: CatalogOption = None,
+    schema: SchemaOption = None,
+) -> None:
+    """Show what changed in contracts, whom it breaks, and what it needs before it may merge.
+
+    Without --against or --baseline, the baseline is the registry's active version.
+    """
+    from contracts_pipeline.change_control.gate import judge
+    from contracts_pipeline.formats import changes
+
+    comparison = judge(proposals_from(path, against, baseline, proposed, catalog, schema), now or datetime.now(UTC))
+    render = {
+        DiffFormat.TEXT: changes.as_text,
+        DiffFormat.JUNIT: changes.as_junit,
+        DiffFormat.MARKDOWN: changes.as_markdown,
+        DiffFormat.GITHUB: changes.as_annotations,
+    }.get(format_ or DiffFormat(chosen_format(None, output)))
+    emit(render(comparison) if render else json.dumps(comparison.to_dict(), indent=2), output)
+    raise typer.Exit(Exit.VIOLATED if fail_on_breaking and not comparison.passed else Exit.HOLDS)
+
+
+def proposals_from(
+    path: Path | None,
+    against: str | None,
+    baseline: Path | None,
+    proposed: Path | None,
+    catalog: str | None,
+    schema: str | None,
+) -> "Proposals":
+    from contracts_pipeline.change_control import proposals
+
+    if path and proposed:
+        raise ContractError("give the proposal once: as PATH or as --proposed")
+    if against is not None and baseline:
+        raise ContractError("give one baseline: --against or --baseline")
+    proposed = path or proposed
+    if against is not None:
+        return proposals.from_git(proposed or DEFAULT_FOLDER, against)
+    if proposed is None:
+        raise ContractError(
+            "say what to compare: --against origin/main for the contracts/ folder, "
+            "--baseline FILE --proposed FILE, or --proposed FILE alone for the registry's active version"
+        )
+    return proposals.from_files(baseline, proposed) if baseline else proposals.from_registry(proposed, catalog, schema)

@@ -1,0 +1,32 @@
+"""The sensor that reminds consumers of a change request which they have not acknowledged."""
+
+from datetime import UTC, datetime
+from pathlib import Path
+
+import dagster as dg
+
+from contracts_pipeline import words
+from contracts_pipeline.dagster.lake import Lake, settings_in
+
+_HOURLY = 3600
+
+
+def change_definitions(folder: Path, *, lake: Lake | None = None, name: str = "contracts") -> dg.Definitions:
+    @dg.sensor(
+        name=f"{name}_change_reminders",
+        minimum_interval_seconds=_HOURLY,
+        default_status=dg.DefaultSensorStatus.RUNNING,
+        description="Logs change requests and their sign-offs, and reminds late consumers once a day.",
+    )
+    def sensor(context: dg.SensorEvaluationContext) -> dg.SkipReason:
+        # Every run loads the definitions, and should not wait for these.
+        from contracts_pipeline.change_control.reminders import remind_late
+        from contracts_pipeline.governance.store import Store
+
+        done = remind_late(Store(settings_in(folder, lake)), folder, datetime.now(UTC))
+        for fault in done.faults:
+            context.log.warning(fault)
+        late = f"Overdue, and reminded: {words.listing(done.late)}." if done.late else "No acknowledgment is overdue."
+        return dg.SkipReason(" ".join([late, *done.faults]))
+
+    return dg.Definitions(sensors=[sensor])
