@@ -201,6 +201,17 @@ def arithmetic(operator: str, left: Term, right: Term) -> Term:
     return Term(operator, (cast(left, result), cast(right, result)), result)
 
 
+def bitwise(operator: str, left: Term, right: Term) -> Term:
+    if not {left.type.kind, right.type.kind} <= {*INTEGER_BITS, "number", *OPEN}:
+        raise RuleError(f"'{operator}' takes whole numbers, not {left.type} and {right.type}")
+    return Term(operator, (cast(left, BIGINT), cast(right, BIGINT)), BIGINT)
+
+
+def decimal_for(data_type: DataType) -> DataType:
+    """The decimal that Spark reads a number as, where a function takes only decimals."""
+    return DataType("decimal", *{"float": (14, 7), "double": (30, 15)}.get(data_type.kind, digits_of(data_type)))
+
+
 def _as_decimal(term: Term) -> Term:
     if term.type.kind in INTEGER_BITS and term.name == "literal" and term.text:
         return literal(term.text, DataType("decimal", len(str(abs(int(term.text)))), 0))

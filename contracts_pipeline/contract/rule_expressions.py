@@ -19,12 +19,13 @@ from contracts_pipeline.contract.rule_coercion import (
     STRING,
     YEAR_MONTH,
     arithmetic,
+    bitwise,
     cast,
     common_type,
     number_literal,
     unify,
 )
-from contracts_pipeline.contract.rule_functions import call, comparable, condition, sortable
+from contracts_pipeline.contract.rule_functions import call, called, comparable, condition, sortable
 from contracts_pipeline.contract.rule_scope import Named, Scope, field_of
 from contracts_pipeline.contract.rule_syntax import MICROSECONDS, MONTHS, RuleError
 from contracts_pipeline.contract.rule_terms import Aggregation, FrameEdge, Query, SortKey, Term, Window, literal
@@ -58,6 +59,7 @@ _CAST_TARGETS = {
 }
 _CALL_CLAUSES = (exp.Window, exp.Filter, exp.IgnoreNulls, exp.RespectNulls, exp.WithinGroup)
 _TAKES_A_UNIT = ("datediff", "date_add", "timestampdiff", "timestampadd")
+_COLLECTS = ("collect_set", "collect_list")
 _PICKS_A_ROW = ("first_value", "last_value", "nth_value", "lag", "lead")
 
 # Reads a subquery, and casts its outputs to the types that the second function picks for them.
@@ -88,6 +90,8 @@ class ExpressionReader:
     def _term(self, node: exp.Expr, scope: Scope) -> Term:
         if type(node) in _COMPARISONS:
             return _compare(_COMPARISONS[type(node)], self.read(node.this, scope), self.read(node.expression, scope))
+        if isinstance(node, exp.Add | exp.Sub) and (moved := self._with_calendar_interval(node, scope)):
+            return moved
         if type(node) in _ARITHMETIC:
             return arithmetic(_ARITHMETIC[type(node)], self.read(node.this, scope), self.read(node.expression, scope))
         match node:
@@ -101,6 +105,9 @@ class ExpressionReader:
                 return number_literal(f"-{node.this.name}")
             case exp.Neg():
                 return call("negative", self.read(node.this, scope))
+            case exp.BitwiseAnd() | exp.BitwiseOr():
+                operator = "&" if isinstance(node, exp.BitwiseAnd) else "|"
+                return bitwise(operator, *self.read_all(scope, node.this, node.expression))
             case exp.Not():
                 return _not(condition(self.read(node.this, scope), "the operand of NOT"))
             case exp.And() | exp.Or():
@@ -128,6 +135,15 @@ class ExpressionReader:
             case _ if isinstance(node, (exp.Anonymous, *_CALL_CLAUSES)):
                 return self._call(node, scope)
         return self._spelled_call(node, scope)
+
+    def _with_calendar_interval(self, node: exp.Add | exp.Sub, scope: Scope) -> Term | None:
+        start, step = node.this, node.expression
+        if isinstance(node, exp.Add) and called(start) == "make_interval":
+            start, step = step, start
+        if called(step) != "make_interval":
+            return None
+        first, *parts = self.read_all(scope, start, *step.unnest().expressions)
+        return rule_functions.add_calendar_interval(first, _ARITHMETIC[type(node)], parts)
 
     def _spelled_call(self, node: exp.Expr, scope: Scope) -> Term:
         """The functions that have a syntax of their own."""
@@ -195,15 +211,28 @@ class ExpressionReader:
     def _in_list(self, node: exp.In, scope: Scope) -> Term:
         if not node.expressions:
             raise RuleError("IN takes at least one value")
+        if isinstance(node.this, exp.Tuple):
+            return self._in_rows([node.this, *node.expressions], scope)
         terms = self.read_all(scope, node.this, *node.expressions)
         _refuse_null(terms)
         return Term("in", comparable(terms, "IN"), BOOLEAN)
+
+    def _in_rows(self, rows: Sequence[exp.Expr], scope: Scope) -> Term:
+        """Spark compares these as structs, in which a null equals a null."""
+        width = len(rows[0].expressions)
+        if not width or any(not isinstance(row, exp.Tuple) or len(row.expressions) != width for row in rows):
+            raise RuleError("each row after IN must have as many values as the row before it: (a, b) IN ((1, 2))")
+        columns = zip(*(self.read_all(scope, *row.expressions) for row in rows), strict=True)
+        alike = zip(*(comparable(column, "IN") for column in columns), strict=True)
+        return Term("in_rows", tuple(Term("row", row, UNKNOWN) for row in alike), BOOLEAN)
 
     def _subquery(self, node: exp.Expr, scope: Scope) -> Term:
         if self._read_subquery is None or self._lambdas:
             raise RuleError("a subquery cannot stand here")
         if isinstance(node, exp.Exists):
             return Term("any_row", (), BOOLEAN, query=self._read_subquery(node.this, scope, None))
+        if isinstance(node.this, exp.Tuple):
+            raise RuleError("(a, b) IN takes a list of rows; for a subquery, use EXISTS or a SEMI or ANTI JOIN")
         wanted = self.read_all(scope, node.this) if isinstance(node, exp.In) else []
 
         def one_column(types: Sequence[DataType]) -> Sequence[DataType]:
@@ -253,6 +282,8 @@ class ExpressionReader:
         if name in rule_functions.HIGHER_ORDER:
             return self._higher_order(name, node.expressions, scope)
         args = list(node.expressions)
+        if name == "size" and len(args) == 1 and called(_without_clauses(args[0])) in _COLLECTS:
+            return self.read(args[0], scope)
         if name in _TAKES_A_UNIT and len(args) == 3:
             if not isinstance(args[0], exp.Column) or args[0].table:
                 raise RuleError(f"{node.name} with three arguments begins with a unit without quotes, such as DAY")
@@ -282,6 +313,11 @@ class ExpressionReader:
         name = rule_functions.canonical(node.name)
         if self._read_subquery is None:
             raise RuleError(f"{node.name} looks at many rows and an expression at one; use a query rule")
+        holder: exp.Expr = node
+        while isinstance(holder.parent, _CALL_CLAUSES) and holder.arg_key == "this":
+            holder = holder.parent
+        if name in _COLLECTS and called(holder.parent) != "size":
+            raise RuleError(f"{node.name} has no fixed order, so it can only be counted: size({node.name}(a))")
         if exp.Window not in clauses:
             scope = scope.in_aggregate or scope
         args = list(node.expressions)
@@ -307,6 +343,8 @@ class ExpressionReader:
         if (ignore_nulls or exp.RespectNulls in clauses) and name not in _PICKS_A_ROW:
             raise RuleError(f"{node.name} takes no IGNORE NULLS or RESPECT NULLS")
         term = call(node.name, *self.read_all(scope, *args))
+        if name in (*_COLLECTS, "approx_count_distinct"):
+            term, distinct = call("count", term.args[0]), name != "collect_list"
         where = None
         if exp.Filter in clauses:
             where = condition(self.read(clauses[exp.Filter].expression.this, scope), "FILTER")
@@ -352,6 +390,10 @@ class ExpressionReader:
         return FrameEdge(side.upper(), offset)
 
 
+def _without_clauses(node: exp.Expr) -> exp.Expr:
+    return _without_clauses(node.this) if isinstance(node, _CALL_CLAUSES) else node
+
+
 def _not(term: Term) -> Term:
     return Term("not", (term,), BOOLEAN)
 
@@ -365,7 +407,7 @@ def _compare(operator: str, left: Term, right: Term) -> Term:
 
 def _refuse_null(terms: Sequence[Term]) -> None:
     if literal(None, NULL) in terms:
-        raise RuleError("a comparison with NULL is null, which always passes; use IS NULL")
+        raise RuleError("a comparison with NULL is never true or false, so it finds no missing value; use IS NULL")
 
 
 def _literal(node: exp.Expr) -> Term:

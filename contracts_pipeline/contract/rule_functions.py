@@ -5,6 +5,8 @@ import zoneinfo
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
+from sqlglot import exp
+
 from contracts_pipeline.contract import rule_patterns
 from contracts_pipeline.contract.rule_coercion import (
     BIGINT,
@@ -20,17 +22,20 @@ from contracts_pipeline.contract.rule_coercion import (
     arithmetic,
     cast,
     common_type,
+    decimal_for,
     decimal_type,
     digits_of,
     is_open_number,
     unify,
 )
+from contracts_pipeline.contract.rule_refusals import unlisted_function
 from contracts_pipeline.contract.rule_syntax import MICROSECONDS, MONTHS, RuleError
 from contracts_pipeline.contract.rule_terms import Term, literal
 from contracts_pipeline.contract.types import FLOATS, INTEGER_BITS, NESTED, NUMERIC, TEMPORAL, UNKNOWN, DataType
-from contracts_pipeline.words import count, did_you_mean
+from contracts_pipeline.words import count
 
 MAX_PADDING = 1_000
+_UNIX_FORMAT = literal("yyyy-MM-dd HH:mm:ss", STRING)
 TIME_UNITS = (*MICROSECONDS, *MONTHS, "quarter")
 
 
@@ -49,8 +54,8 @@ SCALARS = _signatures(
     ("nvl2", "any same same -> same"),
     ("isnull isnotnull", "any -> boolean"),
     ("abs negative", "amount -> widened"),
-    ("round", "number int!? -> rounded"),
-    ("floor ceil", "number -> whole"),
+    ("round bround", "number int!? -> rounded"),
+    ("floor ceil", "number int!? -> whole"),
     ("sign sqrt cbrt exp ln log10 log2 sin cos tan asin acos atan radians degrees", "double -> double"),
     ("power atan2", "double double -> double"),
     ("log", "double double? -> double"),
@@ -58,6 +63,7 @@ SCALARS = _signatures(
     ("length octet_length", "bytes -> int"),
     ("ascii", "string -> int"),
     ("lower upper initcap reverse md5 sha1", "string -> string"),
+    ("sha2", "bytes int! -> string"),
     ("btrim", "string string? -> string"),
     ("ltrim rtrim", "string -> string"),
     ("substring", "string int int? -> string"),
@@ -77,6 +83,7 @@ SCALARS = _signatures(
     ("rlike", "string string -> boolean"),
     ("regexp_extract", "string string! int!? -> string"),
     ("regexp_replace", "string string! string! -> string"),
+    ("regexp_substr", "string string! -> string"),
     ("regexp_count", "string string! -> int"),
     ("current_date", "-> date"),
     ("current_timestamp", "-> timestamp"),
@@ -95,6 +102,7 @@ SCALARS = _signatures(
     ("to_date", "string string! -> date"),
     ("to_timestamp", "string string! -> timestamp"),
     ("unix_timestamp unix_seconds unix_millis unix_micros", "timestamp -> bigint"),
+    ("from_unixtime", "bigint string!? -> string"),
     ("timestamp_seconds", "number -> timestamp"),
     ("timestamp_millis timestamp_micros", "bigint -> timestamp"),
     ("from_utc_timestamp to_utc_timestamp", "timestamp string! -> timestamp"),
@@ -103,6 +111,7 @@ SCALARS = _signatures(
     ("array_contains", "array same -> boolean"),
     ("arrays_overlap", "array array -> boolean"),
     ("array_distinct", "array -> first"),
+    ("array_except array_intersect", "array array -> first"),
     ("array_min array_max", "array -> element"),
     ("array_join", "array string! -> string"),
     ("element_at", "collection any -> element"),
@@ -113,6 +122,8 @@ SCALARS = _signatures(
 )
 AGGREGATES = _signatures(
     ("count", "any* -> bigint"),
+    ("approx_count_distinct", "any double!? -> bigint"),
+    ("collect_set collect_list", "any -> bigint"),  # only inside size, so it stands for that
     ("count_if", "boolean -> bigint"),
     ("sum", "number -> total"),
     ("avg", "number -> mean"),
@@ -132,6 +143,7 @@ WINDOW_FUNCTIONS = _signatures(
     ("first_value last_value", "any -> first"),
     ("nth_value", "any int! -> first"),
 )
+GENERATORS = ("explode", "explode_outer")
 HIGHER_ORDER = ("exists", "forall", "filter", "transform")
 SYNONYMS = {
     synonym: name
@@ -151,6 +163,8 @@ SYNONYMS = {
         "datediff": "date_diff",
         "date_add": "dateadd",
         "date_part": "datepart",
+        "unix_timestamp": "to_unix_timestamp",
+        "to_date": "try_to_date",
         "to_timestamp": "try_to_timestamp",
         "size": "cardinality array_size",
         "element_at": "try_element_at",
@@ -166,17 +180,21 @@ SYNONYMS = {
     for synonym in synonyms.split()
 }
 _OPERATORS = {"mod": "%", "pmod": "pmod", "try_divide": "/"}
-_CASTS = ("string", "boolean", "int", "bigint", "double", "date", "timestamp")
+_CASTS = {
+    **{name: DataType(name) for name in ("string", "boolean", *INTEGER_BITS, *FLOATS, "date", "timestamp")},
+    "decimal": DataType("decimal", 10, 0),
+}
 _SIGNATURES = SCALARS | AGGREGATES | WINDOW_FUNCTIONS
 # Those that the grammar spells, such as `extract(year FROM a)`.
 _SYNTAX = ("cast", "try_cast", "extract", "trim", "substr")
-FUNCTIONS = frozenset((*_SIGNATURES, *SYNONYMS, *HIGHER_ORDER, *_OPERATORS, *_CASTS, *_SYNTAX, "date_part"))
-
-_SORTING = ("greatest", "least", "min", "max", "min_by", "max_by")
-_INSTEAD = {
-    **dict.fromkeys(("isnan", "nanvl"), "; NaN counts as missing, so use IS NULL or coalesce"),
-    "approx_count_distinct": "; use count(DISTINCT ...)",
+_PLACES = {
+    **dict.fromkeys(GENERATORS, "stands alone in a query's SELECT list, or after LATERAL VIEW"),
+    "make_interval": "can only be added to a date or timestamp, or subtracted from one",
 }
+FUNCTIONS = frozenset((*_SIGNATURES, *SYNONYMS, *HIGHER_ORDER, *_OPERATORS, *_CASTS, *_SYNTAX, *_PLACES, "date_part"))
+
+REGEX_FUNCTIONS = ("rlike", "split", "regexp_extract", "regexp_substr", "regexp_replace", "regexp_count")
+_SORTING = ("greatest", "least", "min", "max", "min_by", "max_by")
 _ACCEPTS = {
     "boolean": ("boolean",),
     "string": ("string", "boolean", *NUMERIC, *TEMPORAL),
@@ -221,9 +239,20 @@ _TRUNC_UNITS = {"yyyy": "year", "yy": "year", "mon": "month", "mm": "month", "dd
 def canonical(typed: str) -> str:
     name = typed.lower()
     if name not in FUNCTIONS:
-        hint = _INSTEAD.get(name) or did_you_mean(name, FUNCTIONS)
-        raise RuleError(f"the function {typed} is not on the list of functions that rules may use{hint}")
+        raise RuleError(unlisted_function(typed, FUNCTIONS))
     return SYNONYMS.get(name, name)
+
+
+def called(node: exp.Expr | None) -> str | None:
+    """The function that a node calls, if it is a call."""
+    if isinstance(node, exp.Paren):
+        return called(node.this)
+    return SYNONYMS.get(node.name.lower(), node.name.lower()) if isinstance(node, exp.Anonymous) else None
+
+
+def takes_a_literal(name: str, position: int) -> bool:
+    listed = _SIGNATURES.get(name, "string!" if name == "date_part" else "").partition("->")[0].split()
+    return "!" in "".join(listed[position : position + 1])
 
 
 def call(typed: str, *args: Term) -> Term:
@@ -232,7 +261,7 @@ def call(typed: str, *args: Term) -> Term:
     if (rewritten := _as_other_call(typed, name, args)) is not None:
         return rewritten
     if name not in _SIGNATURES:
-        raise RuleError(f"{typed} does not take these arguments")
+        raise RuleError(f"{typed} {_PLACES.get(name, 'does not take these arguments')}")
     listed, _, result = _SIGNATURES[name].partition("->")
     parameters = _parameters(typed, listed.split(), len(args))
     converted = [_argument(typed, parameter, arg) for parameter, arg in zip(parameters, args, strict=True)]
@@ -246,6 +275,26 @@ def call(typed: str, *args: Term) -> Term:
         converted = _CHECKS[name](name, converted)
     same_type = converted[alike[0]].type if alike else NULL
     return Term(name, tuple(converted), _result(result.strip(), converted, same_type))
+
+
+def add_calendar_interval(start: Term, operator: str, parts: Sequence[Term]) -> Term:
+    """`start + make_interval(...)`, or minus: first the months, then the days, then the elapsed time."""
+    units = ("year", "month", "week", "day", "hour", "minute", "second")
+    _parameters("make_interval", ["int?"] * len(units), len(parts))
+    totals: dict[str, Term] = {}
+    for unit, part in zip(units, parts, strict=False):
+        amount = _argument("make_interval", "number" if unit == "second" else "int", part)
+        if part == literal("0", INT):
+            continue
+        step = "month" if unit in MONTHS else "day" if unit in ("week", "day") else "microsecond"
+        size = MONTHS.get(unit) or MICROSECONDS[unit] // MICROSECONDS[step]
+        amount = cast(amount, DataType("decimal", 18, 6)) if unit == "second" else amount
+        amount = arithmetic("*", amount, literal(str(size if operator == "+" else -size), BIGINT))
+        totals[step] = arithmetic("+", totals[step], amount) if step in totals else amount
+    moved = _argument("make_interval", "time", start)
+    for step, total in totals.items():
+        moved = call("timestampadd", literal(step, STRING), total, moved)
+    return cast(moved, start.type) if start.type.kind == "date" else moved
 
 
 def comparable(terms: Sequence[Term], what: str) -> tuple[Term, ...]:
@@ -273,11 +322,16 @@ def _as_other_call(typed: str, name: str, args: tuple[Term, ...]) -> Term | None
         return arithmetic(_OPERATORS[name], *args)
     if name in _CASTS or (name in ("to_date", "to_timestamp") and len(args) == 1):
         _parameters(typed, ["any"], len(args))
-        return cast(args[0], DataType(name.removeprefix("to_")))
+        return cast(args[0], _CASTS[name.removeprefix("to_")])
     if name in ("to_date", "to_timestamp") and len(args) == 2 and args[0].type.kind in TEMPORAL:
         return cast(args[0], DataType(name.removeprefix("to_")))
-    if name == "unix_timestamp" and len(args) != 1:
-        return call(name, call("to_timestamp", *args) if args else call("now"))
+    if typed.lower() == "unix_timestamp" and not args:
+        return call(name, call("now"))
+    if name == "unix_timestamp" and [arg.type.kind for arg in args] != ["timestamp"]:
+        _parameters(typed, ["time", "string!?"], len(args))
+        return Term(name, (_unix_time(typed, *args),), BIGINT)
+    if name in ("floor", "ceil") and len(args) == 2 and args[0].type.kind == "string":
+        return call(typed, cast(args[0], DataType("decimal", 38, 18)), args[1])
     if name in ("datediff", "date_add") and len(args) == 3:
         return call("timestampdiff" if name == "datediff" else "timestampadd", *args)
     if name in ("abs", "negative") and [arg.type for arg in args] == [NULL]:
@@ -288,6 +342,16 @@ def _as_other_call(typed: str, name: str, args: tuple[Term, ...]) -> Term | None
         _parameters(typed, ["string!", "time"], len(args))
         return _date_part(*args)
     return None
+
+
+def _unix_time(typed: str, value: Term, date_format: Term = _UNIX_FORMAT) -> Term:
+    """Unlike a cast, this reads text by a format even where none is given, and a time without a zone as UTC."""
+    if value.type.kind != "string":
+        return _argument(typed, "time", value)
+    shape = r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d"
+    if date_format == _UNIX_FORMAT and value.constant is not None and not re.fullmatch(shape, value.constant):
+        raise RuleError(f"{typed} reads text as {_UNIX_FORMAT.text}; give it the format of '{value.constant[:40]}'")
+    return call("to_timestamp", value, _argument(typed, "string!", date_format))
 
 
 def _date_part(field: Term, source: Term) -> Term:
@@ -356,6 +420,10 @@ def _result(result: str, args: Sequence[Term], same: DataType) -> DataType:
 
 def _numeric_result(result: str, args: Sequence[Term]) -> DataType:
     given = args[0].type
+    if result == "whole" and args[1:] and given.kind in NUMERIC and not is_open_number(given):
+        precision, scale = digits_of(decimal_for(given))
+        places = min(_whole_number(args[1]), scale)
+        return decimal_type(max(precision - scale, -places) + 1 + max(places, 0), max(places, 0))
     if given.kind in INTEGER_BITS:
         return DOUBLE if result == "mean" else BIGINT
     if given.kind in FLOATS:
@@ -391,7 +459,7 @@ def _check_regex(name: str, args: list[Term]) -> list[Term]:
         args = args if args[2:] else [*args, literal("1", INT)]
         if not 0 <= _whole_number(args[2]) <= min(groups, 9):
             raise RuleError(f"regexp_extract asks for group {args[2].text} of a pattern with {count(groups, 'group')}")
-    elif name != "rlike" and (name, pattern) != ("split", "") and _matches_nothing(pattern):
+    elif name not in ("rlike", "regexp_substr") and (name, pattern) != ("split", "") and _matches_nothing(pattern):
         raise RuleError(f"the pattern of {name} must not match empty text, where engines disagree")
     if name == "regexp_replace":
         rule_patterns.replacement_pieces(args[2].constant or "", groups)
@@ -424,9 +492,19 @@ def _check_unit(name: str, args: list[Term]) -> list[Term]:
 
 
 def _check_date_format(name: str, args: list[Term]) -> list[Term]:
-    known = rule_patterns.OUTPUT_DATE_FIELDS if name == "date_format" else rule_patterns.DATE_FIELDS
-    if not rule_patterns.date_pieces(args[1].constant or "", known):
+    args = args if args[1:] else [*args, _UNIX_FORMAT]
+    known = rule_patterns.INPUT_DATE_FIELDS if name.startswith("to_") else rule_patterns.OUTPUT_DATE_FIELDS
+    pieces = rule_patterns.date_pieces(args[1].constant or "", known)
+    if not pieces:
         raise RuleError(f"the format of {name} is empty")
+    if ("XXX", True) in pieces[:-1]:
+        raise RuleError("XXX can only stand at the end of a date format")
+    return args
+
+
+def _check_digest(_: str, args: list[Term]) -> list[Term]:
+    if _whole_number(args[1]) not in (0, 256):
+        raise RuleError("sha2 is supported with 256 bits only")
     return args
 
 
@@ -457,7 +535,7 @@ def _check_lookup(name: str, args: list[Term]) -> list[Term]:
 
 
 def _check_members(name: str, args: list[Term]) -> list[Term]:
-    if name == "arrays_overlap":
+    if name in ("arrays_overlap", "array_except", "array_intersect"):
         return list(unify(args, name))
     if name == "array_join":
         if (args[0].type.element or UNKNOWN).kind not in ("string", *OPEN):
@@ -472,18 +550,21 @@ def _check_members(name: str, args: list[Term]) -> list[Term]:
 
 
 _CHECKS: dict[str, Callable[[str, list[Term]], list[Term]]] = {
-    **dict.fromkeys(("rlike", "split", "regexp_extract", "regexp_replace", "regexp_count"), _check_regex),
+    **dict.fromkeys(REGEX_FUNCTIONS, _check_regex),
     **dict.fromkeys(("like", "ilike"), _check_like),
     **dict.fromkeys(("timestampdiff", "timestampadd", "date_trunc", "trunc"), _check_unit),
-    **dict.fromkeys(("date_format", "to_date", "to_timestamp"), _check_date_format),
+    **dict.fromkeys(("date_format", "from_unixtime", "to_date", "to_timestamp"), _check_date_format),
     **dict.fromkeys(("from_utc_timestamp", "to_utc_timestamp"), _check_zone),
     **dict.fromkeys(("split_part", "substring_index"), _check_part),
     **dict.fromkeys(("element_at", "map_contains_key"), _check_lookup),
-    **dict.fromkeys(("array_contains", "arrays_overlap", "array_join"), _check_members),
+    **dict.fromkeys(
+        ("array_contains", "arrays_overlap", "array_except", "array_intersect", "array_join"), _check_members
+    ),
     **dict.fromkeys(("percentile", "percentile_cont", "percentile_disc", "percentile_approx"), _within(1, 0, 1)),
     **dict.fromkeys(("lpad", "rpad"), _within(1, 0, MAX_PADDING)),
     **dict.fromkeys(("lag", "lead"), _within(1, -(2**31), 2**31 - 1)),
-    "round": _within(1, -18, 18),
+    **dict.fromkeys(("round", "bround", "floor", "ceil"), _within(1, -18, 18)),
+    "sha2": _check_digest,
     "ntile": _within(0, 1, 2**31 - 1),
     "nth_value": _within(1, 1, 2**31 - 1),
 }

@@ -7,6 +7,7 @@ from contracts_pipeline.contract.rule_syntax import RuleError
 from contracts_pipeline.contract.scalars import read_pattern
 
 DATE_FIELDS = ("yyyy", "MM", "M", "dd", "d", "HH", "H", "mm", "m", "ss", "s", "SSS", "SSSSSS", "MMM", "MMMM")
+INPUT_DATE_FIELDS = (*DATE_FIELDS, "XXX")
 OUTPUT_DATE_FIELDS = (*DATE_FIELDS, "yy", "E", "EEE", "EEEE", "hh", "h", "a")
 
 

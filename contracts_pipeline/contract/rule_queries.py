@@ -7,13 +7,13 @@ from dataclasses import dataclass, replace
 from sqlglot import exp
 
 from contracts_pipeline.contract.columns import ColumnPath
-from contracts_pipeline.contract.rule_coercion import BOOLEAN, INT, cast, common_type
+from contracts_pipeline.contract.rule_coercion import BOOLEAN, INT, NULL, OPEN, cast, common_type
 from contracts_pipeline.contract.rule_expressions import ExpressionReader
-from contracts_pipeline.contract.rule_functions import call, comparable, condition
+from contracts_pipeline.contract.rule_functions import GENERATORS, call, called, comparable, condition
 from contracts_pipeline.contract.rule_scope import Named, Scope
 from contracts_pipeline.contract.rule_syntax import ONE_SELECT, TABLE, RuleError
 from contracts_pipeline.contract.rule_terms import Query, Select, SetOperation, SortKey, Source, Term, output_name
-from contracts_pipeline.contract.types import DataType
+from contracts_pipeline.contract.types import UNKNOWN, DataType
 
 MAX_RELATIONS = 50
 _JOINS = {
@@ -113,6 +113,12 @@ class QueryReader:
 
     def _select(self, node: exp.Select, outer: Scope | None) -> tuple[Select, tuple[str, ...]]:
         sources, columns = self._from(node, outer)
+        for view in node.args.get("laterals") or ():
+            if not view.args.get("view") or called(view.this) not in GENERATORS or len(view.alias_column_names) > 1:
+                raise RuleError("write LATERAL VIEW explode(items) AS item; no other function may stand there")
+            source, member = self._explode(view.this, Scope((columns,)), sources, bool(view.args.get("outer")))
+            sources += (source,)
+            columns.append(Named(next(iter(view.alias_column_names), "col"), member, view.alias or None))
         definitions = node.args.get("windows") or ()
         if any(window.alias for window in definitions):
             raise RuleError("a named window cannot build on another")
@@ -121,6 +127,10 @@ class QueryReader:
         for item in node.expressions:
             if isinstance(item, exp.Star) or (isinstance(item, exp.Column) and item.is_star):
                 outputs += self._star(item, columns)
+            elif called(item.unalias()) in GENERATORS:
+                source, member = self._explode(item.unalias().unnest(), Scope((columns,)), sources, False)
+                sources += (source,)
+                outputs.append(Named(item.alias or "col", member))
             else:
                 outputs.append(Named(item.output_name, self.expressions.read(item.unalias(), scope)))
         if not node.expressions:
@@ -137,10 +147,30 @@ class QueryReader:
         keys = [each for each in columns if each.term in select.group]
         grouped = replace(scope, layers=(keys, outputs, columns), in_aggregate=scope)
         select = replace(select, having=self._clause(node, "having", grouped))
+        summarises = (
+            select.group or select.having or any(term.has_aggregate or term.has_window for term in select.terms)
+        )
+        if summarises and any(called(item.unalias()) in GENERATORS for item in node.expressions):
+            raise RuleError("explode cannot share a SELECT with an aggregate or window function; use LATERAL VIEW")
         if select.distinct:
             self.need_all(select)
         _check_clauses(select, {source.alias for source in sources}, columns)
         return select, tuple(each.name for each in outputs)
+
+    def _explode(self, node: exp.Expr, scope: Scope, before: Sequence[Source], outer: bool) -> tuple[Source, Term]:
+        """A join to the items of each row's array, and the column that holds them."""
+        if len(node.expressions) != 1 or not before:
+            raise RuleError(f"{node.name} takes one array, in a SELECT with FROM")
+        array = self.expressions.read(node.expressions[0], scope)
+        if array.type.kind not in ("array", *OPEN):
+            hint = "; use map_keys or map_values" if array.type.kind == "map" else ""
+            raise RuleError(f"{node.name} takes an array, not {array.type}{hint}")
+        if array.has_aggregate or array.has_window:
+            raise RuleError(f"an aggregate or window function cannot stand inside {node.name}")
+        array = cast(array, DataType("array", element=NULL)) if array.type == NULL else array
+        items = Select(outputs=(Term("explode", (array,), array.type.element or UNKNOWN, path=array.path),), sources=())
+        alias, join = next(self._aliases), "LEFT" if outer or called(node) == "explode_outer" else "INNER"
+        return Source(items, alias, join), _outputs(items, alias)[0]
 
     def _clause(self, node: exp.Select, name: str, scope: Scope) -> Term | None:
         clause = node.args.get(name)
@@ -219,6 +249,8 @@ class QueryReader:
         return Term("and", tuple(tests), BOOLEAN), shared + rest
 
     def _source(self, node: exp.Expr) -> tuple[Source, list[Named]]:
+        if isinstance(node, exp.Lateral):
+            raise RuleError("LATERAL is supported only as LATERAL VIEW explode(items) AS item")
         alias = next(self._aliases)
         if isinstance(node, exp.Table) and node.name == TABLE:
             if node.alias_column_names:

@@ -12,6 +12,7 @@ from contracts_pipeline.contract.rule_expressions import ExpressionReader
 from contracts_pipeline.contract.rule_functions import condition
 from contracts_pipeline.contract.rule_queries import QueryReader, table_columns
 from contracts_pipeline.contract.rule_scope import Scope
+from contracts_pipeline.contract.rule_strings import check_strings
 from contracts_pipeline.contract.rule_syntax import TABLE, TOO_DEEP, RuleError, read_condition, read_query
 from contracts_pipeline.contract.rule_terms import Query, Term
 from contracts_pipeline.contract.types import NUMERIC, DataType
@@ -38,14 +39,16 @@ class RuleSql:
 def parse_condition(text: str, columns: Mapping[str, DataType]) -> RuleSql:
     """An `expression` or a `where`. Raises RuleError."""
     with shallow():
-        tree = read_condition(text, columns)
+        tree = read_condition(text)
+        check_strings(tree, text, columns)
         return RuleSql(text, tree, _condition(tree, columns)[1], tuple(columns))
 
 
 def parse_query(text: str, columns: Mapping[str, DataType]) -> RuleSql:
     """A `query`. Raises RuleError."""
     with shallow():
-        tree = read_query(text, columns)
+        tree = read_query(text)
+        check_strings(tree, text, columns)
         return RuleSql(text, tree, _query(tree, columns)[1], tuple(columns))
 
 

@@ -1,7 +1,7 @@
 """From a rule's text to a Spark-dialect tree that holds only the kinds of node we know."""
 
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from functools import reduce
 from typing import Any, ClassVar
 
@@ -11,7 +11,7 @@ from sqlglot.errors import ParseError, SqlglotError
 from sqlglot.parsers.spark import SparkParser
 from sqlglot.tokenizer_core import Token, TokenType
 
-from contracts_pipeline.contract.types import match_name
+from contracts_pipeline.contract.rule_refusals import unsupported_clause, unsupported_node
 
 TABLE = "__contract_table"
 MAX_LENGTH = 20_000
@@ -38,7 +38,7 @@ class RuleError(ValueError):
 _BINARY = (
     *(exp.And, exp.Or, exp.EQ, exp.NEQ, exp.LT, exp.LTE, exp.GT, exp.GTE, exp.NullSafeEQ, exp.NullSafeNEQ),
     *(exp.Add, exp.Sub, exp.Mul, exp.IntDiv, exp.Escape, exp.RegexpLike, exp.Dot, exp.Filter, exp.WithinGroup),
-    exp.Extract,
+    *(exp.Extract, exp.BitwiseAnd, exp.BitwiseOr),
 )
 _UNARY = (
     *(exp.Not, exp.Neg, exp.Paren, exp.Boolean, exp.Var, exp.Any, exp.All, exp.Exists, exp.IgnoreNulls),
@@ -73,7 +73,8 @@ _ALLOWED: dict[type[exp.Expr], str] = {
     exp.Window: "this partition_by order spec alias over",
     exp.WindowSpec: "kind start start_side end end_side",
     exp.Ordered: "this desc nulls_first",
-    exp.Select: "expressions distinct from_ joins where group having qualify windows order limit offset with_",
+    exp.Select: "expressions distinct from_ joins laterals where group having qualify windows order limit offset with_",
+    exp.Lateral: "this view outer alias",
     exp.Join: "this side kind on using",
     exp.Group: "expressions all",
     exp.TableAlias: "this columns",
@@ -95,6 +96,22 @@ class _Parser(SparkParser):
     NO_PAREN_FUNCTION_PARSERS: ClassVar[dict[str, Callable[..., Any]]] = {
         "CASE": SparkParser.NO_PAREN_FUNCTION_PARSERS["CASE"]
     }
+
+    # sqlglot gives `||`, `&` and `|` one precedence. In Spark `||` ranks with `+`, then comes `&`, then `|`.
+    TERM: ClassVar[dict[TokenType, Any]] = {**SparkParser.TERM, TokenType.DPIPE: exp.DPipe}
+    BITWISE: ClassVar[dict[TokenType, Any]] = {TokenType.CARET: exp.BitwiseXor}
+
+    def _parse_bitwise(self) -> exp.Expr | None:
+        node = self._parse_bitwise_and()
+        while self._match(TokenType.PIPE):
+            node = self.expression(exp.BitwiseOr(this=node, expression=self._parse_bitwise_and()))
+        return node
+
+    def _parse_bitwise_and(self) -> exp.Expr | None:
+        node = super()._parse_bitwise()
+        while self._match(TokenType.AMP):
+            node = self.expression(exp.BitwiseAnd(this=node, expression=super()._parse_bitwise()))
+        return node
 
     def _warn_unsupported(self) -> None:
         raise RuleError(ONE_SELECT)
@@ -146,8 +163,8 @@ def _interval(words: list[str]) -> exp.Expr:
     return total if len(parts) == 1 else exp.Paren(this=total)
 
 
-def read_condition(text: str, columns: Collection[str]) -> exp.Expr:
-    tokens = _tokens(text, columns)
+def read_condition(text: str) -> exp.Expr:
+    tokens = _tokens(text)
     if any(token.token_type == TokenType.SELECT for token in tokens):
         raise RuleError("an expression looks at one row, so it takes no SELECT; use a query rule")
     if any(token.token_type == TokenType.SEMICOLON for token in tokens):
@@ -155,8 +172,8 @@ def read_condition(text: str, columns: Collection[str]) -> exp.Expr:
     return _tree(tokens, text, exp.Condition)
 
 
-def read_query(text: str, columns: Collection[str]) -> exp.Expr:
-    tokens = _tokens(text, columns)
+def read_query(text: str) -> exp.Expr:
+    tokens = _tokens(text)
     if tokens[-1].token_type == TokenType.SEMICOLON:
         tokens.pop()
     kinds = [token.token_type for token in tokens]
@@ -167,7 +184,7 @@ def read_query(text: str, columns: Collection[str]) -> exp.Expr:
     return _tree(tokens, text, None)
 
 
-def _tokens(text: str, columns: Collection[str]) -> list[Token]:
+def _tokens(text: str) -> list[Token]:
     if len(text) > MAX_LENGTH:
         raise RuleError(f"the rule is longer than {MAX_LENGTH:,} characters")
     try:
@@ -183,10 +200,6 @@ def _tokens(text: str, columns: Collection[str]) -> list[Token]:
         if brackets > MAX_BRACKETS:
             raise RuleError(TOO_DEEP)
         if token.token_type in _STRINGS:
-            if text[token.start] == '"' and match_name(token.text, columns):
-                # `"name" IS NOT NULL` would hold for every row.
-                name = token.text
-                raise RuleError(f"\"{name}\" is text in Spark SQL; write `{name}` for the column or '{name}' for text")
             _add_string(tokens, token, text)
         elif token.text.lower() == TABLE:
             raise RuleError(f"the name {TABLE} is reserved; write {{table}}")
@@ -251,12 +264,12 @@ def _vet(node: exp.Expr, depth: int) -> None:
     if depth > MAX_DEPTH:
         raise RuleError(TOO_DEEP)
     if type(node) not in _ALLOWED:
-        raise RuleError(f"{_spelled(node.key if not isinstance(node, exp.Func) else node.sql_name())} is not supported")
+        raise RuleError(unsupported_node(node))
     if isinstance(node, exp.Table):
         _vet_table(node)
     for part, value in node.args.items():
         if value and part not in _ALLOWED[type(node)].split():
-            raise RuleError(f"{_spelled(part)} is not supported in {_spelled(node.key)}")
+            raise RuleError(unsupported_clause(node, part))
     for child in node.iter_expressions():
         _vet(child, depth + 1)
 
@@ -266,7 +279,3 @@ def _vet_table(table: exp.Table) -> None:
         raise RuleError(f"the table function {table.this.name} is not allowed: {ONE_SELECT}")
     if table.db or not isinstance(table.this, exp.Identifier):
         raise RuleError(f"'{'.'.join(part.name for part in table.parts)}' is another table: {ONE_SELECT}")
-
-
-def _spelled(name: str) -> str:
-    return name.rstrip("_").upper()

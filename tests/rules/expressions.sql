@@ -316,7 +316,6 @@ ilike(s, 'Ñ%')
 s RLIKE 'b'
 s NOT RLIKE '^[a-c]+$'
 s REGEXP '\\w\\s\\w'
-digits RLIKE '^\d+$'
 digits RLIKE r'^\d+$'
 'a\rb' RLIKE 'a.b'
 '\u000B' RLIKE '^[\\s]$'
@@ -479,3 +478,94 @@ filter(ints, n -> n > 1)
 transform(tags, tag -> substring(upper(trim(concat(tag, ' ', tag, s))), 1, 4))
 exists(ints, a -> exists(ints, b -> a > b))
 transform(ints, n -> n / price)
+-- Rows and bits
+(i, j) IN ((7, 2), (0, 1))
+(i, t) NOT IN ((7, 'o'), (25, 'a'))
+(i, t) IN ((25, string(NULL)), (7, 'o'))
+(i, j) IN ((j, i), (7, 2))
+(`group`, d) IN (('a', DATE '2024-01-31'), ('b', DATE '2024-03-10'))
+i & 3 = 3
+i | j
+tiny & big
+id | j & 4
+i & j + 1 | 8
+id || j + 1
+-- Rounding to places
+bround(x)
+bround(x, 2)
+bround(x * 100, -1)
+bround(x + 0.0000001, 2)
+bround(f)
+bround(f, 1)
+bround(price)
+bround(price, 1)
+bround(price, 3)
+bround(rate, 17)
+bround(i, -1)
+bround(i * 5, -1)
+bround(i)
+bround(numeral)
+floor(price, 1)
+ceil(price, 1)
+floor(price, -1)
+ceil(price, -9)
+ceiling(price, 5)
+floor(rate, 17)
+ceil(rate, 0)
+floor(i, -1)
+ceil(big, -2)
+floor(i, 2)
+floor(if(x < 9, x, NULL), 2)
+ceil(if(x < 9, x * 3, NULL), 3)
+ceil(if(f < 9, f, NULL), 2)
+floor(numeral, 1)
+string(floor(price, 1))
+-- Casts as calls
+float(price)
+float(numeral)
+decimal(price)
+decimal(x)
+smallint(i)
+tinyint(j)
+-- Unix times, offsets and calendar intervals
+from_unixtime(i)
+from_unixtime(price)
+from_unixtime(if(big < 1e10, big, NULL), 'yyyy/MM/dd HH')
+from_unixtime(j * j * 171005400000, 'yyyy-MM')
+to_unix_timestamp(ts)
+to_unix_timestamp(wall)
+to_unix_timestamp(d, 'yyyy')
+to_unix_timestamp(moment)
+to_unix_timestamp(day, 'yyyy/MM/dd')
+unix_timestamp(moment)
+try_to_date(day)
+try_to_date(day, 'yyyy/MM/dd')
+try_to_timestamp(moment, 'yyyy-MM-dd H:m:sXXX')
+try_to_timestamp(moment, "yyyy-MM-dd'T'HH:mm:ss.SSSSSSXXX")
+try_to_timestamp('2024-11-03T01:20:30' || try_element_at(array('Z', 'z', '-00:30', '+18:00', '+18:01', '+05'), id + j * 0), "yyyy-MM-dd'T'HH:mm:ssXXX")
+try_to_date('2024-01-05 01:20 ' || try_element_at(array('Z', '-05:00', '+09:00', '+0900', '', '+01:60'), id + j * 0), 'yyyy-MM-dd HH:mm XXX')
+d + make_interval(0, 1, 0, 1)
+d - make_interval(j, i)
+make_interval(0, 0, j) + d
+d + make_interval(0, 0, 0, 1, 25)
+ts + make_interval(0, 1, 0, i, j)
+ts + make_interval(0, 0, 0, 1)
+ts + make_interval(0, 0, 0, 0, 24)
+ts - (make_interval(1, 1, 1, 1, 1, i, 1.5))
+wall + make_interval(0, 0, 0, 0, i, 0, price)
+-- Matches, digests and sets
+regexp_substr(s, '([a-c])b')
+regexp_substr(s, r'\w*')
+sha2(s, 256)
+sha2(t, 0)
+array_except(ints, array(1, 2))
+array_except(ints, array(5, NULL))
+array_except(array('o', 'a', 'a'), tags)
+array_intersect(ints, array(1, 3, NULL))
+array_intersect(array(0, 5, 3, 1), ints)
+array_intersect(tags, array_except(tags, array(t)))
+s RLIKE '\tb|c\n|\/'
+'\d' || s
+unix_timestamp(wall)
+unix_timestamp(wall, 'yyyy')
+ceil(digits, -1)

@@ -123,3 +123,26 @@ SELECT sum(i) FROM (SELECT i FROM {table} UNION ALL SELECT x FROM {table} WHERE 
 SELECT count(*) FROM (SELECT j FROM {table} EXCEPT ALL SELECT i FROM {table})
 SELECT count(*) FROM (SELECT i FROM {table} UNION SELECT id FROM {table} INTERSECT SELECT j FROM {table})
 SELECT i FROM {table} UNION SELECT j FROM {table} ORDER BY i DESC LIMIT 1
+-- Counting distinct values
+SELECT approx_count_distinct(j) FROM {table}
+SELECT approx_count_distinct(`group`, 0.01) FILTER (WHERE id > 2) FROM {table}
+SELECT size(collect_set(j)) FROM {table}
+SELECT size(collect_set(j)) FROM {table} WHERE id > 9
+SELECT cardinality(collect_list(j) FILTER (WHERE id > 1)) FROM {table}
+SELECT sum(n) FROM (SELECT size(collect_set(j) OVER (PARTITION BY `group`)) AS n FROM {table})
+SELECT sum(n) FROM (SELECT size(collect_set(j) OVER (ORDER BY id)) AS n FROM {table})
+SELECT count(*) FROM {table} WHERE (i, t) NOT IN ((7, 'o'), (25, 'a'))
+SELECT bround(avg(price), 1) + floor(max(price), -1) + ceil(min(x), 1) FROM {table}
+-- Exploding arrays
+SELECT count(*) FROM {table} LATERAL VIEW explode(ints) AS n
+SELECT count(*) FROM {table} LATERAL VIEW OUTER explode(ints) v AS n
+SELECT sum(v.col * id) FROM {table} LATERAL VIEW explode(ints) v WHERE id > 1
+SELECT sum(line.qty) FROM {table} LATERAL VIEW explode(lines) v AS line
+SELECT count(*) FROM {table} LATERAL VIEW explode(ints) a AS n LATERAL VIEW explode_outer(tags) b AS tag
+SELECT count(*) FROM {table} a JOIN {table} b ON a.j = b.id LATERAL VIEW explode(b.ints) v AS n
+SELECT max(c) FROM (SELECT n, count(*) AS c FROM {table} LATERAL VIEW explode(ints) v AS n GROUP BY n)
+SELECT count(DISTINCT tag) FROM (SELECT explode(tags) AS tag FROM {table})
+SELECT sum(col + id) FROM (SELECT id, explode(map_values(scores)) FROM {table} WHERE id < 5)
+SELECT count(*) FROM (SELECT explode_outer(split(s, ',')) FROM {table})
+SELECT count(*) FROM (SELECT DISTINCT explode(ints) FROM {table})
+SELECT explode(ints) AS n FROM {table} ORDER BY n DESC LIMIT 1

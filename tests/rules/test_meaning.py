@@ -37,6 +37,9 @@ def value_of(database, expression, stored, row, declared=None):
         ("cast(a AS tinyint)", "int", "300", None),
         ("a > 1", "string", "'1.5'", True),
         ("a = 1", "string", "'1.5'", False),
+        ("(a, 1) IN ((2, 1.0), (NULL, 1))", "bigint", "NULL::BIGINT", True),
+        ("(a, 1) IN (('2024-01-31', 1))", "date", "DATE '2024-01-31'", True),
+        ("sha2(a, 256) = sha2('a', 256)", "binary", "'a'::BLOB", True),
         ("a[5]", "array<int>", "[1]", None),
         ("element_at(a, size(a) - 1)", "array<int>", "[1]", None),
         ("cast(a AS bigint)", "timestamp_ntz", "TIMESTAMP '1970-01-01'", 5 * 3600),
@@ -109,6 +112,11 @@ def test_a_bad_pattern_in_the_data_is_an_error_that_does_not_quote_it(database):
 def test_overflow_is_an_error_and_never_a_pass(database):
     with pytest.raises(duckdb.OutOfRangeException):
         value_of(database, "big * big", {"big": TYPES["big"]}, "9007199254740993 AS big")
+
+
+def test_a_double_too_large_to_round_is_an_error_and_never_a_pass(database):
+    with pytest.raises(duckdb.Error, match="too large for floor"):
+        value_of(database, "floor(x, 2)", {"x": TYPES["x"]}, "1e20 AS x")
 
 
 @pytest.mark.parametrize("call", ["substring({}, i, j)", "string(double({}))", "string(1 / nullif({}, 0))"])

@@ -7,6 +7,8 @@ from contracts_pipeline.contract.types import FLOATS, DataType
 from contracts_pipeline.engines.spark_meaning.templates import Builder, fill
 
 _HAS_NULL = "LIST_COUNT({0}) < LEN({0})"
+_MEMBERS = """CASE WHEN b IS NOT NULL THEN LIST_FILTER(a, LAMBDA __member, __place:
+    LIST_POSITION(a, __member) = __place AND LIST_POSITION(b, __member) {0}) END"""
 TEMPLATES = {
     "get": "CASE WHEN b >= 0 THEN LIST_EXTRACT(a, CAST(b AS BIGINT) + 1) END",
     # A null item might be the one that is looked for.
@@ -16,6 +18,9 @@ TEMPLATES = {
         WHEN LEN(a) = 0 OR LEN(b) = 0 OR NOT ({_HAS_NULL.format("a")} OR {_HAS_NULL.format("b")}) THEN FALSE END""",
     # DuckDB's LIST_DISTINCT drops nulls and the order.
     "array_distinct": "LIST_FILTER(a, LAMBDA __member, __place: LIST_POSITION(a, __member) = __place)",
+    "array_except": _MEMBERS.format("IS NULL"),
+    "array_intersect": _MEMBERS.format("> 0"),
+    "explode": "UNNEST(a)",
     "array_min": "LIST_MIN(a)",
     "array_max": "LIST_MAX(a)",
     "array_join": "CASE WHEN a IS NOT NULL THEN COALESCE(LIST_AGGREGATE(a, 'string_agg', b), '') END",

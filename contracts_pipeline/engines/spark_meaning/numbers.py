@@ -1,12 +1,14 @@
 """Arithmetic and rounding."""
 
+from decimal import Decimal
+
 from sqlglot import exp
 
-from contracts_pipeline.contract.rule_coercion import BIGINT, digits_of
+from contracts_pipeline.contract.rule_coercion import BIGINT, decimal_for, digits_of
 from contracts_pipeline.contract.rule_terms import Term
 from contracts_pipeline.contract.types import FLOATS, INTEGER_BITS, MAX_PRECISION, DataType
-from contracts_pipeline.engines.spark_meaning.casts import type_name, wide
-from contracts_pipeline.engines.spark_meaning.templates import Builder, fill
+from contracts_pipeline.engines.spark_meaning.casts import convert, type_name, wide
+from contracts_pipeline.engines.spark_meaning.templates import Builder, bind, fill
 
 _REMAINDER = "{a} % NULLIF({b}, 0)"
 _OPERATORS = {
@@ -17,6 +19,7 @@ _OPERATORS = {
     "%": _REMAINDER,
     "pmod": f"CASE WHEN {_REMAINDER} < 0 THEN ({_REMAINDER} + {{b}}) % NULLIF({{b}}, 0) ELSE {_REMAINDER} END",
 }
+_SHORTEST_TEXT = "CAST(CAST(a AS DOUBLE) AS TEXT)"
 _FAST_DIGITS = 18  # the widest decimal that DuckDB holds in 64 bits
 TEMPLATES = {
     **{name: f"{name}(a)" for name in ("sqrt", "cbrt", "exp", "sin", "cos", "tan", "atan", "radians", "degrees")},
@@ -25,6 +28,8 @@ TEMPLATES = {
     "sign": "CASE WHEN ISNAN(a) THEN a ELSE CAST(SIGN(a) AS DOUBLE) END",
     "log/1": "CASE WHEN a > 0 THEN LN(a) END",
     "log/2": "CASE WHEN a > 0 AND b > 0 THEN LN(b) / LN(a) END",
+    "&": "a & b",
+    "|": "a | b",
     "power": "POW(a, b)",
     "atan2": "ATAN2(a, b)",
     "pi": "PI()",
@@ -87,19 +92,57 @@ def signed(term: Term, value: exp.Expr) -> exp.Expr:
     return fill(f"ABS({operand})" if term.name == "abs" else f"-{operand}", value)
 
 
-def round_half_up(term: Term, value: exp.Expr, *_: exp.Expr) -> exp.Expr:
+def to_nearest(term: Term, value: exp.Expr, *_: exp.Expr) -> exp.Expr:
     given, places = term.args[0].type, int(term.args[1].constant or 0) if term.args[1:] else 0
+    template = _half_up(given, places, term.type)
+    if term.name == "bround" and (given.kind in FLOATS or places < digits_of(given)[1]):
+        template = f"COALESCE({_tie_towards_zero(given, places, term.type)}, {template})"
+    return fill(template, value)
+
+
+def _half_up(given: DataType, places: int, result: DataType) -> str:
     if given.kind not in FLOATS:
-        return fill(f"CAST(ROUND(CAST(a AS {wide(given)}), {places}) AS {type_name(term.type)})", value)
+        return f"CAST(ROUND(CAST(a AS {wide(given)}), {places}) AS {type_name(result)})"
     # Spark rounds the shortest text of a double: 2.675 is 2.68. One too large for a decimal has no such places.
-    text = "CAST(CAST(a AS DOUBLE) AS TEXT)"
-    exact = f"TRY_CAST({text} AS DECIMAL(38, {places}))"
+    exact = f"TRY_CAST({_SHORTEST_TEXT} AS DECIMAL(38, {places}))"
     if places < 0:
         exact = f"ROUND(TRY_CAST(TRUNC(a) AS DECIMAL(38, 0)), {places})"
-    return fill(f"COALESCE(CAST(CAST({exact} AS TEXT) AS {type_name(given)}), a)", value)
+    return f"COALESCE(CAST(CAST({exact} AS TEXT) AS {type_name(given)}), a)"
 
 
-def to_whole(term: Term, value: exp.Expr) -> exp.Expr:
+def _tie_towards_zero(given: DataType, places: int, result: DataType) -> str:
+    """Null, except where rounding half to even differs from rounding half up."""
+    room = f"DECIMAL(38, {max(places + 1, 0)})" if given.kind in FLOATS else wide(given)
+    exact = f"TRY_CAST({_SHORTEST_TEXT if given.kind in FLOATS else 'a'} AS {room})"
+    rest = f"{exact} % {_units(2, places, room)}"
+    tie = f"ABS({rest}) = {_units(5, places + 1, room)}"
+    if given.kind in FLOATS:
+        tie += f" AND CAST(CAST({exact} AS TEXT) AS DOUBLE) = CAST(a AS DOUBLE)"
+    return f"CASE WHEN {tie} THEN CAST(CAST({exact} - {rest} AS TEXT) AS {type_name(result)}) END"
+
+
+def _units(amount: int, places: int, room: str) -> str:
+    return f"CAST('{Decimal(amount).scaleb(-places):f}' AS {room})"
+
+
+def _to_places(term: Term, value: exp.Expr) -> exp.Expr:
+    given = term.args[0].type
+    exact = decimal_for(given)
+    if given.kind in FLOATS:
+        # A null would pass, so a number that does not fit is an error, as it is in Spark's ANSI mode.
+        template = f"CASE WHEN a IS NOT NULL THEN COALESCE(b, ERROR('a number is too large for {term.name}')) END"
+        number = convert(exp.column("__number"), given, exact)
+        value = bind("__number", value, fill(template, exp.column("__number"), number))
+    step = _units(1, min(int(term.args[1].constant or 0), digits_of(exact)[1]), wide(exact))
+    rest = f"CAST(a AS {wide(exact)}) % {step}"
+    beyond, move = ("<", "-") if term.name == "floor" else (">", "+")
+    rounded = f"CASE WHEN {rest} {beyond} 0 THEN a - {rest} {move} {step} ELSE a - {rest} END"
+    return fill(f"CAST({rounded} AS {type_name(term.type)})", value)
+
+
+def to_whole(term: Term, value: exp.Expr, *places: exp.Expr) -> exp.Expr:
+    if places:
+        return _to_places(term, value)
     kind = term.args[0].type.kind
     if kind in INTEGER_BITS:
         return fill("CAST(a AS BIGINT)", value)
@@ -111,8 +154,11 @@ def to_whole(term: Term, value: exp.Expr) -> exp.Expr:
 
 BUILDERS: dict[str, Builder] = {
     **dict.fromkeys(_OPERATORS, operate),
-    **dict.fromkeys(("abs", "negative"), signed),
-    **dict.fromkeys(("floor", "ceil"), to_whole),
+    "abs": signed,
+    "negative": signed,
+    "floor": to_whole,
+    "ceil": to_whole,
     "div": whole_quotient,
-    "round": round_half_up,
+    "round": to_nearest,
+    "bround": to_nearest,
 }

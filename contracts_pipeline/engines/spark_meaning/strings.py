@@ -15,6 +15,7 @@ _START = "CASE WHEN b > 0 THEN CAST(b AS BIGINT) WHEN b = 0 THEN 1 ELSE LENGTH(a
 _FROM = f"GREATEST({_START}, 1)"
 TEMPLATES = {
     **{name: f"{name}(a)" for name in ("lower", "md5", "sha1")},
+    "sha2": "SHA256(a)",
     "upper": "UPPER(REPLACE(a, 'ß', 'SS'))",
     "initcap": """ARRAY_TO_STRING(LIST_TRANSFORM(STRING_SPLIT(a, ' '),
         LAMBDA __word: UPPER(LEFT(__word, 1)) || LOWER(SUBSTR(__word, 2))), ' ')""",
@@ -93,6 +94,7 @@ def _with_regex(term: Term, value: exp.Expr, _: exp.Expr, *rest: exp.Expr) -> ex
         if term.args[1].constant
         else "CASE WHEN a = '' THEN LIST_VALUE('') ELSE STRING_SPLIT(a, '') END",
         "regexp_count": "LEN(REGEXP_EXTRACT_ALL(a, b))",
+        "regexp_substr": "NULLIF(REGEXP_EXTRACT(a, b), '')",
         "regexp_extract": "REGEXP_EXTRACT(a, b, c)",
     }[term.name]
     return fill(template, value, _java_regex(term.args[1].constant or ""), *rest)
@@ -107,7 +109,7 @@ def _regexp_replace(term: Term, value: exp.Expr, *_: exp.Expr) -> exp.Expr:
 
 BUILDERS: dict[str, Builder] = {
     **dict.fromkeys(("length", "octet_length"), _length),
-    **dict.fromkeys(("split", "regexp_count", "regexp_extract"), _with_regex),
+    **dict.fromkeys(("split", "regexp_count", "regexp_extract", "regexp_substr"), _with_regex),
     "concat": _concat,
     "rlike": _rlike,
     "regexp_replace": _regexp_replace,

@@ -4,13 +4,13 @@ import re
 
 from sqlglot import exp
 
-from contracts_pipeline.contract.rule_coercion import LOCAL_TIME, YEAR_MONTH
-from contracts_pipeline.contract.rule_patterns import DATE_FIELDS, OUTPUT_DATE_FIELDS, date_pieces
+from contracts_pipeline.contract.rule_coercion import LOCAL_TIME, TIMESTAMP, YEAR_MONTH
+from contracts_pipeline.contract.rule_patterns import INPUT_DATE_FIELDS, OUTPUT_DATE_FIELDS, date_pieces
 from contracts_pipeline.contract.rule_syntax import MICROSECONDS
 from contracts_pipeline.contract.rule_terms import Term
 from contracts_pipeline.contract.types import DataType
 from contracts_pipeline.engines.spark_meaning.casts import convert
-from contracts_pipeline.engines.spark_meaning.templates import Builder, fill
+from contracts_pipeline.engines.spark_meaning.templates import Builder, bind, fill
 
 _DAY = MICROSECONDS["day"]
 _MONTHS = {"month": 1, "quarter": 3, "year": 12}
@@ -29,6 +29,9 @@ _FIELDS = {
     "MMMM": ("%B", "[A-Za-z]+"),
     **{field: (code, "") for field, code in {"E": "%a", "EEE": "%a", "EEEE": "%A", "a": "%p"}.items()},
 }
+_OFFSET = "(?:[Zz]|[+-](?:(?:0[0-9]|1[0-7]):[0-5][0-9]|18:00))"
+_OFFSET_MINUTES = """CASE WHEN UPPER(RIGHT(b, 1)) = 'Z' THEN 0
+    ELSE TRY_CAST(LEFT(RIGHT(b, 6), 3) AS INT) * 60 + TRY_CAST(LEFT(RIGHT(b, 6), 1) || RIGHT(b, 2) AS INT) END"""
 TEMPLATES = {
     **{name: f"{name}(a)" for name in ("year", "quarter", "month", "day", "dayofyear", "weekofyear", "last_day")},
     **{name: f"{name}(a)" for name in ("hour", "minute", "second")},
@@ -105,16 +108,32 @@ def _strftime(pieces: list[tuple[str, bool]]) -> str:
 
 
 def _format(term: Term, value: exp.Expr, _: exp.Expr) -> exp.Expr:
-    return fill("STRFTIME(a, b)", value, _strftime(date_pieces(term.args[1].constant or "", OUTPUT_DATE_FIELDS)))
+    if term.name == "from_unixtime":
+        value = fill("CAST(MAKE_TIMESTAMPTZ(a * 1000000) AS TIMESTAMP)", value)
+    pieces = date_pieces(term.args[1].constant or "", OUTPUT_DATE_FIELDS)
+    # Spark signs a year of over four digits, which is what milliseconds give when they are taken for seconds.
+    signed = "".join(("+" if piece == ("yyyy", True) else "") + _strftime([piece]) for piece in pieces)
+    return fill(
+        "CASE WHEN YEAR(a) > 9999 THEN STRFTIME(a, c) ELSE STRFTIME(a, b) END", value, _strftime(pieces), signed
+    )
 
 
 def _parse(term: Term, text: exp.Expr, _: exp.Expr) -> exp.Expr:
-    pieces = date_pieces(term.args[1].constant or "", DATE_FIELDS)
+    pieces = date_pieces(term.args[1].constant or "", INPUT_DATE_FIELDS)
+    if pieces[-1] != ("XXX", True):
+        return convert(_local_time(text, pieces), LOCAL_TIME, term.type)
+    clock = fill("REGEXP_EXTRACT(a, b, 1)", exp.column("__text"), f"(?s)^(.+){_OFFSET}$")
+    template = f"TIMEZONE('UTC', a - TO_MINUTES({_OFFSET_MINUTES}))"
+    instant = fill(template, _local_time(clock, pieces[:-1]), exp.column("__text"))
+    return convert(bind("__text", text, instant), TIMESTAMP, term.type)
+
+
+def _local_time(text: exp.Expr, pieces: list[tuple[str, bool]]) -> exp.Expr:
     # DuckDB takes 1 for MM, and blanks anywhere. Without a year it starts from 1900, and Spark from 1970.
     shape = "".join(_FIELDS[piece][1] if is_field else re.escape(piece) for piece, is_field in pieces)
     year, year_format = ("", "") if ("yyyy", True) in pieces else ("1970 ", "%Y ")
     template = "CASE WHEN REGEXP_FULL_MATCH(a, b) THEN TRY_STRPTIME(d || a, c) END"
-    return convert(fill(template, text, shape, year_format + _strftime(pieces), year), LOCAL_TIME, term.type)
+    return fill(template, text, shape, year_format + _strftime(pieces), year)
 
 
 BUILDERS: dict[str, Builder] = {
@@ -123,6 +142,7 @@ BUILDERS: dict[str, Builder] = {
     "timestampadd": _add,
     "timestampdiff": _difference,
     "date_format": _format,
+    "from_unixtime": _format,
     "to_date": _parse,
     "to_timestamp": _parse,
 }

@@ -85,6 +85,8 @@ _BUILDERS: dict[str, Builder] = {
     # The arguments stay in the tree, as one of them may be the aggregate that makes the query give one row.
     "null_of": lambda _, *args: fill("CASE WHEN a IS NULL THEN NULL END", function("row", *args)),
     "in": lambda _, value, *options: enclosed(exp.In(this=value, expressions=list(options))),
+    "row": lambda _, *values: function("row", *values),
+    "in_rows": lambda _, row, *rows: function("list_contains", function("list_value", *rows), row),
     "array": lambda _, *items: function("list_value", *items),
     "case": _case,
     "and": _connect,
