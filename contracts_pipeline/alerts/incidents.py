@@ -10,7 +10,7 @@ from pathlib import Path
 
 from contracts_pipeline import words
 from contracts_pipeline.alerts import lifecycle, outbox
-from contracts_pipeline.alerts.breaches import affected_consumers, apply_report, is_outdated
+from contracts_pipeline.alerts.breaches import affected_consumers, apply_report, is_outdated, note_judged
 from contracts_pipeline.alerts.message import About, Finding, Kind
 from contracts_pipeline.alerts.routing import Routes
 from contracts_pipeline.alerts.senders import log
@@ -75,7 +75,7 @@ def on_tree(store: Store, paths: Iterable[Path], tree: Tree, now: datetime | Non
     with surviving():
         for state in read_states(store, OPEN):
             if reason := _why_over(state, roots, tree):
-                end(store, state.kind, state.name, reason, now)
+                _end(store, state.kind, state.name, reason, now)
 
 
 def on_monitor_died(
@@ -86,7 +86,12 @@ def on_monitor_died(
     The default channels are told or, where there are none, those of `contracts`: the ones that went unchecked.
     """
     at = now or datetime.now(UTC)
-    update(store, "monitor_died", key, lambda state: _note_death(state, cause, contracts, at, store.settings))
+
+    def change(state: State) -> None:
+        if _is_news(state, at):
+            _note_death(state, cause, contracts, at, store.settings)
+
+    update(store, "monitor_died", key, change)
 
 
 def on_lake_misconfigured(settings: Settings, key: str, cause: str, contracts: Sequence[Contract]) -> None:
@@ -97,9 +102,15 @@ def on_lake_misconfigured(settings: Settings, key: str, cause: str, contracts: S
 
 
 def on_monitor_finished(store: Store, key: str, now: datetime | None = None) -> None:
+    at = now or datetime.now(UTC)
+
+    def change(state: State) -> None:
+        if _is_news(state, at):
+            lifecycle.resolve(state, "A later run has checked the tables.", at, store.settings.alerts)
+
     with surviving():
         if read_state(store, "monitor_died", key).incident:
-            end(store, "monitor_died", key, "A later run has checked the tables.", now)
+            update(store, "monitor_died", key, change)
 
 
 def describe(state: State, contract: Contract) -> None:
@@ -108,7 +119,7 @@ def describe(state: State, contract: Contract) -> None:
         state.file = str(_absolute(contract.origin.path))
 
 
-def end(store: Store, kind: Kind, name: str, reason: str, now: datetime | None) -> None:
+def _end(store: Store, kind: Kind, name: str, reason: str, now: datetime | None) -> None:
     at = now or datetime.now(UTC)
     update(store, kind, name, lambda state: lifecycle.resolve(state, reason, at, store.settings.alerts))
 
@@ -134,6 +145,15 @@ def surviving() -> Iterator[None]:
         yield
     except StoreError as error:
         log.warning("%s", error)
+
+
+def _is_news(state: State, at: datetime) -> bool:
+    """False for a run older than one already told of. Otherwise it notes this one."""
+    now = datetime.now(UTC)
+    if is_outdated(state, at, now):
+        return False
+    note_judged(state, at, now)
+    return True
 
 
 def _note_death(state: State, cause: str, contracts: Sequence[Contract], at: datetime, settings: Settings) -> None:

@@ -1,6 +1,7 @@
 """An incident from its opening to its end, and who hears of each step. No I/O and no clock."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from datetime import datetime, timedelta
 
 from contracts_pipeline import words
@@ -104,7 +105,7 @@ def _message(
         title=f"[{tag.upper()}] {title}",
         summary=summary,
         about=state.about,
-        findings=findings,
+        findings=tuple(replace(finding, consumers=()) for finding in findings),  # stored once per recipient
         consumers=_joined(*(finding.consumers for finding in findings)),
         notes=notes,
     )

@@ -1,9 +1,11 @@
 """What an alert says, apart from how a channel shows it. It is stored as JSON until it is delivered."""
 
 import re
+from bisect import bisect
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from itertools import accumulate
 from typing import Literal
 
 from contracts_pipeline import words
@@ -17,7 +19,7 @@ Urgency = Literal["high", "medium"]
 
 # Together these keep a message under Teams' 28 KB, the tightest of the limits.
 _MOST_FINDINGS = 10
-_LONGEST_LINE = 500
+_LONGEST_LINE = 400
 _LONGEST_SUMMARY = 2500
 
 
@@ -169,5 +171,6 @@ def line(text: str, most_bytes: int = _LONGEST_LINE) -> str:
 
 
 def clip(text: str, most_bytes: int) -> str:
-    encoded = text.encode(errors="replace")
-    return encoded.decode() if len(encoded) <= most_bytes else encoded[: most_bytes - 3].decode(errors="ignore") + "…"
+    """By its size in JSON, where a quote or a backslash takes two bytes."""
+    sizes = list(accumulate(2 if c in '"\\\n' else len(c.encode(errors="replace")) for c in text[: most_bytes + 1]))
+    return text if not sizes or sizes[-1] <= most_bytes else text[: bisect(sizes, most_bytes - 3)] + "…"

@@ -94,4 +94,6 @@ def pagerduty(message: Message, routing_key: str) -> Json:
 def webhook(message: Message) -> Json:
     keys = asdict(message)
     about = keys.pop("about")
+    for finding in keys["findings"]:
+        del finding["consumers"]
     return {"format": _WEBHOOK_FORMAT, **keys, **about, "at": message.at.isoformat(), "text": message.text()}

@@ -1,0 +1,88 @@
+import pytest
+
+PAGED = [("pager", "opened")]
+
+
+def test_a_further_breach_joins_the_incident(shop):
+    shop.configure('remind_every = "2h"')
+    shop.judge("high")
+    assert shop.judge("high", "twice", hours=1.9) == PAGED
+    assert shop.judge("high", "twice", hours=1.999) == [*PAGED, ("pager", "reminder")]
+    assert sorted(finding.check for finding in shop.last.findings) == ["range:amount", "unique:id"]
+
+
+def test_a_lesser_breach_is_news_only_to_its_own_channel(shop):
+    shop.judge("high")
+    assert shop.judge("high", "medium", hours=1) == [*PAGED, ("chat", "opened")]
+
+
+@pytest.mark.parametrize(
+    ("routes", "default", "faults", "told"),
+    [
+        ({"high": ["pager"], "medium": ["chat"]}, [], ["high"], ["pager"]),
+        ({"high": ["pager"], "medium": ["chat"]}, [], ["medium"], ["chat"]),
+        ({"high": ["pager"], "medium": ["chat"]}, ["ops"], ["low"], []),
+        ({"high": ["pager", "chat"], "medium": ["chat"]}, [], ["high", "medium"], ["chat", "pager"]),
+        ({"medium": ["chat"]}, [], ["high"], ["chat"]),
+        ({"high": ["pager"]}, [], ["medium"], ["log"]),
+        ({}, ["pager", "ops"], ["high"], ["ops", "pager"]),
+        ({}, ["pager", "ops"], ["medium"], ["ops"]),
+        ({"high": ["pagr"]}, ["ops"], ["high"], ["ops"]),
+        ({"high": ["pagr"], "medium": ["chat"]}, [], ["high"], ["chat"]),
+        ({"high": ["pagr"]}, [], ["high"], ["log"]),
+    ],
+)
+def test_routing(shop, routes, default, faults, told):
+    shop.configure(f"default = {default}")
+    shop.write(alerts=routes)
+    assert sorted(channel for channel, _ in shop.judge(*faults)) == told
+
+
+def test_a_report_of_some_checks_resolves_only_those(shop):
+    shop.judge("high", "twice")
+    assert shop.judge(hours=1, only={"unique:id"}) == PAGED
+    assert shop.breaches == ["range:amount"]
+    assert shop.judge(hours=2, only={"range:amount"}) == [*PAGED, ("pager", "resolved")]
+
+
+def test_a_check_that_left_the_contract_ends_its_breach(shop):
+    shop.judge("twice")
+    shop.write(schema=[{"name": "id", "type": "bigint"}], checks={}, consumers=[])
+    shop.judge("twice", hours=1, only={"column:id"})
+    assert "No longer in the contract: unique:id." in shop.last.summary
+
+
+def test_a_check_lowered_to_low_is_not_called_mended(shop):
+    shop.judge("high")
+    shop.write(checks={"range": {"severity": "low"}})
+    shop.judge("high", hours=1)
+    assert "Still failing, now at low severity: range:amount." in shop.last.summary
+
+
+@pytest.mark.parametrize(
+    ("earlier", "still_open"),
+    [([], False), (["high"], True), (["unreadable"], False), (["high", "unreadable"], True)],
+)
+def test_a_skip_opens_nothing_and_mends_no_failure(shop, earlier, still_open):
+    for hours, fault in enumerate(earlier):
+        shop.judge(fault, hours=hours, only={"range:amount"})
+    shop.judge(hours=5, only={"range:amount"}, drop=["amount"])
+    assert bool(shop.breaches) == still_open
+
+
+def test_a_table_that_cannot_be_read_is_told_with_one_cause(shop):
+    shop.judge("unreadable")
+    assert shop.last.title == "[HIGH] orders could not be checked"
+    assert shop.last.text().count("Cause:") == 1
+
+
+@pytest.mark.parametrize(("newer", "older", "told"), [([], ["high"], []), (["high"], [], PAGED)])
+def test_an_older_report_undoes_nothing(shop, newer, older, told):
+    shop.judge(*newer, hours=2)
+    assert shop.judge(*older, hours=1) == told
+
+
+def test_an_older_report_counts_for_checks_that_the_newer_left_out(shop):
+    shop.judge(hours=2, only={"unique:id"})
+    shop.judge("high", "twice", hours=1)
+    assert shop.breaches == ["range:amount"]

@@ -1,0 +1,71 @@
+from dataclasses import replace
+from datetime import timedelta
+
+import pytest
+from support import NOW
+
+from contracts_pipeline.alerts.trends import on_trends
+from contracts_pipeline.governance import history
+
+
+def record(shop, *groups):
+    """Each group is (hours before now, faults, columns to drop). The contract has 12 checks."""
+    checks, runs = [], []
+    for ages, faults, drop in groups:
+        found = shop.report(*faults, drop=drop)
+        for age in ages:
+            report = replace(found, checked_at=NOW - timedelta(hours=age))
+            rows = history.metric_rows(shop.contract, report, f"run{age}", "monitor")
+            checks += rows
+            runs.append(history.log_row(shop.contract, report, rows, f"run{age}", "monitor"))
+    shop.store.append_once(history.SLA_METRICS, checks)
+    shop.store.append_once(history.VALIDATION_LOG, runs)
+
+
+def days(count):
+    return range(24, 24 * count + 1, 24)
+
+
+HEALTHY = (range(100, 119), [], [])
+
+
+@pytest.mark.parametrize(
+    ("settings", "groups", "alerts"),
+    [
+        ("", [(range(12), ["high"], []), (range(20, 28), [], [])], []),  # 228 of 240 is 95%
+        ("", [(range(13), ["high"], []), (range(20, 27), [], [])], ["compliance"]),
+        ("min_compliance = 90", [(range(13), ["high"], [])], []),
+        ("", [(range(9), ["high"], [])], []),
+        ("min_runs = 9", [(range(9), ["high"], [])], ["compliance"]),
+        ("", [([1], [], ["note"]), HEALTHY], []),  # 1 of 20 is 5%
+        ("", [([1, 2], [], ["note"]), HEALTHY], ["schema_failures"]),
+        ("max_schema_failures = 10", [([1, 2], [], ["note"]), HEALTHY], []),
+        ("", [(days(7), ["high"], []), HEALTHY], []),
+        ("", [(days(8), ["high"], []), HEALTHY], ["breach_days"]),
+        ("max_breach_days = 8", [(days(8), ["high"], []), HEALTHY], []),
+        ("lookback_days = 6", [(days(8), ["high"], []), HEALTHY], []),
+    ],
+)
+def test_each_limit_includes_its_bound(shop, settings, groups, alerts):
+    shop.configure(settings)
+    record(shop, *groups)
+    on_trends(shop.store, [shop.contract], NOW)
+    assert shop.open().get("trend:orders", []) == alerts
+
+
+def test_availability_is_held_to_its_sla(shop):
+    shop.configure("min_compliance = 50")
+    shop.write(sla={"availability": 99})
+    record(shop, ([1], ["unreadable"], []), HEALTHY)
+    on_trends(shop.store, [shop.contract], NOW)
+    assert "readable and fresh in 95% of 20 runs in the last 30 days" in shop.log()[0]["text"]
+
+
+def test_a_trend_notifies_once_reminds_weekly_and_ends_only_on_good_runs(shop, web):
+    record(shop, (range(10), ["high"], []))
+    for day in (0, 0, 1, 7, 40):
+        on_trends(shop.store, [shop.contract], NOW + timedelta(days=day))
+    assert web.events("chat") == ["opened", "reminder"]
+    record(shop, ([-24 * 41], [], []))
+    on_trends(shop.store, [shop.contract], NOW + timedelta(days=42))
+    assert (web.events("chat")[2:], web.events("pager")) == (["resolved"], [])
