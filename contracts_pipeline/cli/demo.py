@@ -5,23 +5,35 @@ from typing import Annotated
 
 import typer
 
+from contracts_pipeline.cli.common import emit
+from contracts_pipeline.cli.dashboard import summary
 from contracts_pipeline.cli.progress import progress
 
 
 def demo(folder: Annotated[Path, typer.Argument(metavar="[DIR]", help="Where to build it.")] = Path("demo")) -> None:
-    """Build a small lake with planted faults, and check it through Dagster."""
+    """Build a small lake with planted faults and a month of history, check it through Dagster, and draw the page."""
+    page = folder.absolute() / "dashboard.html"
     with progress() as show:
         show("building the lake")
         from contracts_pipeline.cli import terminal
+        from contracts_pipeline.dashboard.build import build_dashboard
+        from contracts_pipeline.dashboard.page.render import render_page
+        from contracts_pipeline.demo.history import build_history, demo_store, own_settings
         from contracts_pipeline.demo.lake import build_demo
 
-        planted = build_demo(folder)
-        show("running the checks through Dagster")
-        from contracts_pipeline.demo.run import run_through_dagster, ui_command
+        with own_settings():
+            planted = build_demo(folder)
+            build_history(folder, progress=show)
+            show("running the checks through Dagster")
+            from contracts_pipeline.demo.run import run_through_dagster, ui_command
 
-        reports = run_through_dagster(folder)
+            reports = run_through_dagster(folder)
+            store = demo_store(folder)
+            dashboard = build_dashboard(store, progress=show)
+            emit(render_page(dashboard, store), page)
     print(f"Built {len(reports)} tables in {folder}, with these faults planted:")
     print("".join(f"  - {fault}\n" for fault in planted))
     print("What Dagster's asset checks caught:\n")
     terminal.show(reports)
+    print(f"\n{summary(dashboard)}\n\nSee the dashboard:\n  {page.as_uri()}")
     print(f"\nSee it in Dagster:\n  {ui_command(folder)}")

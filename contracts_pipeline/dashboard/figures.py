@@ -2,14 +2,15 @@
 
 from dataclasses import dataclass, fields
 from datetime import datetime
+from itertools import groupby
 
 import pyarrow as pa
-from semver import Version
 
 from contracts_pipeline.dashboard.session import Lookback, Session, open_session
 from contracts_pipeline.governance.history import SLA_METRICS, VALIDATION_LOG
 from contracts_pipeline.governance.registry_tables import REGISTRY
-from contracts_pipeline.governance.store import Row, Store
+from contracts_pipeline.governance.store import Store
+from contracts_pipeline.governance.versions import current
 
 OUTCOME_SUMS = """
     coalesce(sum(checks_met), 0)::BIGINT AS checks_met,
@@ -20,7 +21,7 @@ OUTCOME_SUMS = """
 
 _REGISTERED = (
     *("contract_id", "version", "status", "domain", "producer_team", "producer_contact"),
-    *("availability_sla", "review_due", "updated_at"),
+    *("availability_sla", "review_due", "in_force_from", "updated_at"),
 )
 
 
@@ -77,38 +78,39 @@ def count_history(session: Session, *, all_time: bool) -> None:
 
 
 def _current_versions(store: Store) -> pa.Table:
-    """Of each contract the active version, else the newest that is no draft, else the newest."""
-
-    def precedence(row: Row) -> tuple[bool, bool, Version]:
-        return row["status"] == "active", row["status"] != "draft", Version.parse(row["version"])
-
-    versions = store.read(REGISTRY, _REGISTERED)
-    current = {row["contract_id"]: row for row in sorted(versions.to_pylist(), key=precedence)}
-    return pa.Table.from_pylist(list(current.values()), versions.schema)
+    versions = store.read(REGISTRY, _REGISTERED).sort_by("contract_id")
+    by_name = groupby(versions.to_pylist(), key=lambda row: row["contract_id"])
+    return pa.Table.from_pylist([current(rows) for _, rows in by_name], versions.schema)
 
 
 def _count_results(session: Session, all_time: bool) -> None:
+    """One pass over the history, with as little as possible to do for each of its rows."""
     session.keep(
         "tallies",
         """
-        SELECT contract_id, check_id, category, day,
-               count(*) FILTER (recent AND outcome = 'passed') AS checks_met,
-               count(*) FILTER (recent AND outcome = 'failed') AS checks_failed,
-               count(*) FILTER (recent AND outcome = 'error') AS checks_errored,
-               count(*) FILTER (recent AND outcome = 'skipped') AS checks_skipped,
-               max(check_timestamp) AS last_run_at,
-               max(check_timestamp) FILTER (sla_met IS NOT NULL) AS last_judged_at,
-               max(check_timestamp) FILTER (NOT sla_met) AS last_missed_at,
-               max(check_timestamp) FILTER (sla_met AND NOT recent) AS last_met_before
-        FROM (SELECT *, check_timestamp >= since() AS recent, if(recent, day_of(check_timestamp), NULL) AS day
+        SELECT contract_id, check_id, category, day, outcome, recent, count(*) AS results, max(moment) AS latest
+        FROM (SELECT *, check_timestamp AS moment, moment >= since() AS recent, if(recent, day_of(moment), NULL) AS day
               FROM metrics)
-        GROUP BY GROUPING SETS ((contract_id, check_id, category), (contract_id, day))""",
+        GROUP BY GROUPING SETS ((contract_id, check_id, category, outcome, recent), (contract_id, day, outcome, recent))
+        """,
         metrics=session.counted(
-            SLA_METRICS, "contract_id check_id category check_timestamp outcome sla_met", all_time=all_time
+            SLA_METRICS, "contract_id check_id category check_timestamp outcome", all_time=all_time
         ),
     )
-    session.keep("checks", "SELECT row_number() OVER () AS key, * EXCLUDE (day) FROM tallies WHERE check_id NOTNULL")
-    session.keep("contract_days", "SELECT contract_id, day, COLUMNS('^checks_') FROM tallies WHERE day NOTNULL")
+    counts = ", ".join(
+        f"coalesce(sum(results) FILTER (recent AND outcome = '{outcome}'), 0)::BIGINT AS checks_{name}"
+        for outcome, name in (("passed", "met"), ("failed", "failed"), ("error", "errored"), ("skipped", "skipped"))
+    )
+    session.keep("contract_days", f"SELECT contract_id, day, {counts} FROM tallies WHERE day NOTNULL GROUP BY ALL")
+    session.keep(
+        "checks",
+        f"""
+        SELECT row_number() OVER ()::INT AS key, contract_id, check_id, arg_max(category, latest) AS category, {counts},
+               max(latest) AS last_run_at, max(latest) FILTER (outcome != 'skipped') AS last_judged_at,
+               max(latest) FILTER (outcome IN ('failed', 'error')) AS last_missed_at,
+               max(latest) FILTER (outcome = 'passed' AND NOT recent) AS last_met_before
+        FROM tallies WHERE check_id NOTNULL GROUP BY contract_id, check_id""",
+    )
 
 
 def _count_runs(session: Session) -> None:

@@ -14,6 +14,7 @@ from contracts_pipeline.errors import ContractError
 
 _MARKER = ".contracts-demo"
 _AD_SPEND_DAYS = 14
+_MINUTES_LATE = {0: 40, 15: 25, 26: 200}  # by how many days back the file was due
 
 
 def build_demo(folder: Path, now: datetime | None = None) -> Sequence[str]:
@@ -30,8 +31,8 @@ def build_demo(folder: Path, now: datetime | None = None) -> Sequence[str]:
             table = folder.joinpath("lake", *name.split("."))
             shutil.rmtree(table, ignore_errors=True)
             write_deltalake(table, table_rows(name, now))
-        _backdate(folder / "lake/main/crm/customers", _latest(hour=3, now=now) - timedelta(minutes=25))
-        _write_ad_spend(folder / "lake/vendor/ad_spend", now)
+        backdate(folder / "lake/main/crm/customers", last_export(now))
+        write_ad_spend(folder / "lake/vendor/ad_spend", now, as_of=now)
     except OSError as error:
         raise ContractError(f"{folder}: the demo cannot be written there: {error.strerror or error}") from None
     return PLANTED
@@ -58,7 +59,11 @@ def _latest(hour: int, now: datetime) -> datetime:
     return today if today <= now else today - timedelta(days=1)
 
 
-def _backdate(table: Path, moment: datetime) -> None:
+def last_export(now: datetime) -> datetime:
+    return _latest(hour=3, now=now) - timedelta(minutes=25)
+
+
+def backdate(table: Path, moment: datetime) -> None:
     """The nightly feed must have come last night, at whatever hour the demo is run."""
     (commit,) = table.glob("_delta_log/*.json")
     actions = [json.loads(line) for line in commit.read_text(encoding="utf-8").splitlines()]
@@ -68,13 +73,16 @@ def _backdate(table: Path, moment: datetime) -> None:
     commit.write_text("\n".join(map(json.dumps, actions)), encoding="utf-8")
 
 
-def _write_ad_spend(folder: Path, now: datetime) -> None:
+def write_ad_spend(folder: Path, now: datetime, as_of: datetime) -> None:
+    """The files that the agency had delivered by `as_of`."""
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir(parents=True)
-    for days_back in range(_AD_SPEND_DAYS):
+    newest = (_latest(hour=6, now=now) - _latest(hour=6, now=as_of)).days
+    for days_back in range(newest, newest + _AD_SPEND_DAYS):
         deadline = _latest(hour=6, now=now) - timedelta(days=days_back)
-        day = (deadline - timedelta(days=1)).date().isoformat()
-        file = folder / f"{day}.csv"
-        file.write_text(ad_spend_file(day, days_back), encoding="utf-8")
-        arrived = min(now, deadline + timedelta(minutes=-20 if days_back else 40))
-        os.utime(file, (arrived.timestamp(), arrived.timestamp()))
+        arrived = min(now, deadline + timedelta(minutes=_MINUTES_LATE.get(days_back, -20)))
+        if arrived <= as_of:
+            day = (deadline - timedelta(days=1)).date().isoformat()
+            file = folder / f"{day}.csv"
+            file.write_text(ad_spend_file(day, days_back), encoding="utf-8")
+            os.utime(file, (arrived.timestamp(), arrived.timestamp()))

@@ -1,0 +1,62 @@
+"""`contracts dashboard`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from contracts_pipeline import words
+from contracts_pipeline.cli.common import NowOption, emit
+from contracts_pipeline.cli.progress import progress
+
+if TYPE_CHECKING:
+    from contracts_pipeline.dashboard.build import Dashboard
+
+_FROM_SETTINGS = "Left out: as in contracts.toml, else"
+
+
+def dashboard(
+    catalog: Annotated[str | None, typer.Option(help=f"The history's catalog. {_FROM_SETTINGS} main.")] = None,
+    schema: Annotated[str | None, typer.Option(help=f"The history's schema. {_FROM_SETTINGS} data_governance.")] = None,
+    lookback_days: Annotated[int, typer.Option(help="How many days to count, today included.")] = 30,
+    output: Annotated[Path | None, typer.Option("--output", "-o", help="Also write the page to this file.")] = None,
+    now: NowOption = None,
+) -> None:
+    """Compute the compliance tables from the history, and write them as a page."""
+    with progress() as show:
+        from contracts_pipeline.dashboard.build import build_dashboard
+        from contracts_pipeline.dashboard.page.render import render_page
+        from contracts_pipeline.governance.store import Store
+        from contracts_pipeline.settings import load_settings
+
+        store = Store(load_settings(), catalog, schema)
+        built = build_dashboard(store, now, lookback_days, show)
+        if output:
+            show("writing the page")
+            emit(render_page(built, store), output)
+    print(summary(built))
+    print(f"Wrote {len(built.tables)} tables to {store.catalog}.{store.schema}.")
+    print(words.printable(f"The page is {output}") if output else "Add --output page.html for a page.")
+
+
+def summary(built: "Dashboard") -> str:
+    from contracts_pipeline.dashboard.page.wording import percent
+    from contracts_pipeline.dashboard.tables import OVERALL
+
+    (overall,) = built.tables[OVERALL].to_pylist()
+    period = words.count(overall["lookback_days"], "day")
+    if overall["compliance_percent"] is None:
+        figure = f"No check has a verdict in the last {period}; `contracts monitor` records them."
+    else:
+        figure = f"{percent(overall['compliance_percent'])} of checks were met in the last {period}."
+    states = (
+        f"{overall[f'contracts_{state}']:,} {label}"
+        for state, label in (
+            ("met", "met"),
+            ("breached", "in breach"),
+            ("partly_checked", "partly checked"),
+            ("unchecked", "not checked"),
+        )
+        if overall[f"contracts_{state}"]
+    )
+    return f"{figure} Contracts now: {', '.join(states) or 'none in force'}."

@@ -1,0 +1,90 @@
+"""The dashboard's tables as assets, and the schedule that rebuilds them."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import dagster as dg
+
+from contracts_pipeline.dashboard import tables
+from contracts_pipeline.errors import ContractError
+from contracts_pipeline.governance.history import SLA_METRICS, VALIDATION_LOG
+from contracts_pipeline.governance.registry_tables import REGISTRY, SLAS
+from contracts_pipeline.governance.store import Store, TableSpec
+
+DAILY = "0 6 * * *"
+
+_BREACHES = (SLA_METRICS, VALIDATION_LOG, REGISTRY)
+_SOURCES = {
+    tables.OVERALL: (*_BREACHES, SLAS),
+    tables.BY_CONTRACT: (*_BREACHES, SLAS),
+    tables.BY_CHECK_TYPE: _BREACHES,
+    tables.DAILY_TREND: (SLA_METRICS, VALIDATION_LOG),
+    tables.BREACH_SUMMARY: (*_BREACHES, tables.DELIVERIES),
+    tables.FRESHNESS: (SLA_METRICS,),
+}
+
+
+def dashboard_definitions(
+    open_store: Callable[[], Store],
+    *,
+    catalog: str,
+    schema: str,
+    name: str = "contracts",
+    schedule: str | None = DAILY,
+    lookback_days: int = 30,
+) -> dg.Definitions:
+    """`open_store` is called by each run, so that loading the definitions needs no secret."""
+
+    def key(spec: TableSpec) -> dg.AssetKey:
+        return dg.AssetKey([catalog, schema, spec.name])
+
+    specs = [
+        dg.AssetSpec(
+            key(spec),
+            deps=map(key, sources),
+            description=spec.description,
+            group_name="data_governance",
+            kinds={"deltalake", "duckdb"},
+            metadata={"dagster/table_name": f"{catalog}.{schema}.{spec.name}", "dagster/column_schema": _columns(spec)},
+        )
+        for spec, sources in _SOURCES.items()
+    ]
+    lookback = dg.Field(int, default_value=lookback_days, description="How many days to count, today included.")
+
+    @dg.multi_asset(name=f"{name}_dashboard", specs=specs, can_subset=True, config_schema={"lookback_days": lookback})
+    def dashboard(context: dg.AssetExecutionContext) -> Iterator[dg.MaterializeResult[Any]]:
+        # Loading definitions, which every run does, should not wait for the engine.
+        from contracts_pipeline.dashboard.build import build_dashboard
+
+        chosen = [spec for spec in tables.TABLES if key(spec) in context.selected_asset_keys]
+        days = context.op_execution_context.op_config["lookback_days"]
+        try:
+            built = build_dashboard(open_store(), lookback_days=days, only=chosen)
+        except ContractError as error:
+            raise dg.Failure(str(error)) from None
+        for spec in chosen:
+            rows = built.tables[spec]
+            figures = rows.drop_columns("as_of").to_pylist()[0] if spec is tables.OVERALL else {}
+            yield dg.MaterializeResult(asset_key=key(spec), metadata={"dagster/row_count": len(rows), **figures})
+
+    job = dg.define_asset_job(
+        f"{name}_dashboard_job",
+        [dashboard],
+        description="Rebuilds the compliance tables.",
+        executor_def=dg.in_process_executor,
+    )
+    if schedule is None:
+        return dg.Definitions(assets=[dashboard], jobs=[job])
+    daily = dg.ScheduleDefinition(
+        name=f"{name}_dashboard_schedule",
+        job=job,
+        cron_schedule=schedule,
+        execution_timezone="UTC",
+        default_status=dg.DefaultScheduleStatus.RUNNING,
+        description="Rebuilds the compliance tables.",
+    )
+    return dg.Definitions(assets=[dashboard], jobs=[job], schedules=[daily])
+
+
+def _columns(spec: TableSpec) -> dg.TableSchema:
+    return dg.TableSchema([dg.TableColumn(part.name, str(part.type), spec.comments[part.name]) for part in spec.schema])

@@ -1,0 +1,1 @@
+"""The dashboard as one HTML file that needs nothing else."""

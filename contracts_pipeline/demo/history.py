@@ -1,0 +1,86 @@
+"""The demo's registry and history, made by running the checks on the data as it stood, and its page."""
+
+import os
+import re
+import shutil
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import replace
+from datetime import UTC, datetime
+from pathlib import Path
+
+from contracts_pipeline.contract.model import Contract
+from contracts_pipeline.demo.past import DAYS, Past
+from contracts_pipeline.governance import history
+from contracts_pipeline.governance.registry import ContractRegistry
+from contracts_pipeline.governance.store import Row, Store
+from contracts_pipeline.loading import load_text
+from contracts_pipeline.settings import load_settings
+from contracts_pipeline.tree import read_tree
+from contracts_pipeline.validation import Options, observe
+
+_REVISED = (15, 10)  # days back and the hour at which orders got today's version
+_MOST_THREADS = 4
+
+
+@contextmanager
+def own_settings() -> Iterator[None]:
+    """The user's variables point at real tables and real alert channels."""
+    theirs = {name: os.environ.pop(name) for name in ("CONTRACTS_LAKE", "CONTRACTS_CONFIG") if name in os.environ}
+    try:
+        yield
+    finally:
+        os.environ.update(theirs)
+
+
+def demo_store(folder: Path) -> Store:
+    with own_settings():
+        return Store(replace(load_settings(folder), lake=str(folder.absolute() / "lake")))
+
+
+def build_history(folder: Path, now: datetime | None = None, progress: Callable[[str], None] = lambda _: None) -> None:
+    """Replaces whatever an earlier run of the demo recorded."""
+    store, past = demo_store(folder), Past(now or datetime.now(UTC))
+    for table in Path(store.location(history.SLA_METRICS)).parent.glob("*"):
+        if table.name.startswith(("contract_", "dashboard_")):
+            shutil.rmtree(table)
+    today = {contract.name: contract for contract in read_tree([folder / "contracts"]).contracts}
+    at_first = {name: _first_version(contract) for name, contract in today.items()}
+    revised = past.at(*_REVISED)
+    ContractRegistry.on(store, lambda: past.at(DAYS + 1, 9)).offer(list(at_first.values()), "ci", "First agreed.")
+    ContractRegistry.on(store, lambda: revised).offer(
+        [contract for name, contract in today.items() if contract is not at_first[name]],
+        "checkout",
+        "Logistics was hit by the misspelt articles, and is now a named consumer.",
+    )
+
+    def run(name: str, moment: datetime) -> tuple[list[Row], Row]:
+        contract, run_id = (at_first if moment < revised else today)[name], f"demo-{moment:%Y%m%d-%H%M}"
+        with tempfile.TemporaryDirectory(prefix="contracts-") as scratch:
+            data, started = past.data(name, moment, Path(scratch)), time.perf_counter()
+            options = Options(settings=store.settings, now=moment, references=past.parents(moment))
+            # Without data the contract's own source is looked for, in a lake that does not have it.
+            if data is None:
+                options = replace(options, settings=replace(store.settings, lake=scratch))
+            report = replace(observe(contract, options, data), source=contract.source)
+        checks = history.metric_rows(contract, report, run_id, "monitor")
+        seconds = time.perf_counter() - started
+        progress(f"running the checks as of {moment:%Y-%m-%d}")
+        return checks, history.log_row(contract, report, checks, run_id, "monitor", seconds)
+
+    runs = [(name, moment) for name, moment in past.runs() if name in today]
+    with ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS)) as pool:
+        done = list(pool.map(lambda planned: run(*planned), runs))
+    store.append_once(history.SLA_METRICS, [row for checks, _ in done for row in checks])
+    store.append_once(history.VALIDATION_LOG, [row for _, row in done])
+
+
+def _first_version(contract: Contract) -> Contract:
+    if (contract.name, contract.version) != ("orders", "1.3.0"):
+        return contract
+    origin = contract.origin
+    text = re.sub(r"  - \{team: logistics,.*\}\n", "", origin.text.replace("version: 1.3.0", "version: 1.2.0"))
+    return load_text(text, origin.label, origin.path, origin.tree)

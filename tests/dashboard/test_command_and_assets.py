@@ -1,0 +1,66 @@
+from datetime import UTC, datetime, timedelta
+
+import dagster as dg
+import pyarrow as pa
+import pytest
+from deltalake import write_deltalake
+from support import write_contract
+
+from contracts_pipeline.dagster.dashboard import dashboard_definitions
+from contracts_pipeline.dashboard.tables import BREACH_SUMMARY, DAILY_TREND, OVERALL, TABLES
+from contracts_pipeline.governance.store import Store
+
+
+def test_the_command_shows_what_the_monitor_recorded(cli, here, governance):
+    write_deltalake(here / "lake/main/shop/sample", pa.table({"id": [1, None]}))
+    write_contract(here / "contracts", "source: main.shop.sample\nschema: [{name: id, type: long, nullable: false}]")
+    place = ("--catalog", "dev", "--schema", "quality")
+    assert cli("monitor", "--contract-path", "contracts", *place).code == 0
+
+    done = cli("dashboard", *place, "--lookback-days", 7, "--output", "site/page.html")
+    assert (done.code, done.out.splitlines()[0]) == (
+        0,
+        "75.0% of checks were met in the last 7 days. Contracts now: 1 in breach.",
+    )
+    assert "id is missing in 1 of 2 rows" in (here / "site/page.html").read_text(encoding="utf-8")
+    store = Store(governance.store.settings, "dev", "quality")
+    assert store.count(DAILY_TREND) == 7
+    assert [row["told"] for row in store.rows(BREACH_SUMMARY)] == [["log"]]
+    assert "No check has a verdict" in cli("dashboard", *place, "--now", "2001-01-01").out
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (("--lookback-days", 0), "the lookback must be 1 to 3,660 days"),
+        (("--now", "0001-01-01"), "between the years"),
+        (("--schema", "../up"), "is no schema name"),
+        (("--output", "."), "cannot be written"),
+    ],
+)
+def test_bad_arguments_are_named(cli, arguments, cause):
+    done = cli("dashboard", *arguments)
+    assert (done.code, cause in done.err) == (2, True)
+
+
+def test_dagster_materialises_the_tables_daily(governance):
+    governance.run(governance.contract(), datetime.now(UTC) - timedelta(days=40), {"freshness": "failed"})
+    governance.save()
+    defs = dashboard_definitions(lambda: governance.store, catalog="main", schema="data_governance")
+    dg.Definitions.validate_loadable(defs)
+    key = {spec: dg.AssetKey(["main", "data_governance", spec.name]) for spec in TABLES}
+    parents = {parent.path[-1] for parent in defs.resolve_asset_graph().get(key[OVERALL]).parent_keys}
+    assert {"contract_sla_metrics", "contract_registry"} <= parents
+    schedule = defs.resolve_schedule_def("contracts_dashboard_schedule")
+    assert (schedule.cron_schedule, schedule.job_name) == ("0 6 * * *", "contracts_dashboard_job")
+
+    job = defs.resolve_job_def("contracts_dashboard_job")
+    job.execute_in_process(asset_selection=[key[DAILY_TREND]])
+    assert (governance.store.count(DAILY_TREND), governance.store.version(OVERALL)) == (30, None)
+
+    result = job.execute_in_process({"ops": {"contracts_dashboard": {"config": {"lookback_days": 60}}}})
+    found = {event.asset_key: event.materialization.metadata for event in result.get_asset_materialization_events()}
+    assert found.keys() == set(key.values())
+    assert (
+        found[key[OVERALL]]["compliance_percent"].value == governance.store.rows(OVERALL)[0]["compliance_percent"] == 75
+    )
