@@ -33,7 +33,8 @@ sla: {time_column: shipped_at, freshness: 100y}
 """
 # One row in a million repeats the first key, so that a right answer shows that every row was read.
 ROWS = """
-SELECT md5(CASE WHEN i % 1000000 > 0 THEN i ELSE 0 END::VARCHAR)[:20] AS shipment_id, 1 + i * 31 % 900001 AS customer_id,
+SELECT md5(CASE WHEN i % 1000000 > 0 THEN i ELSE 0 END::VARCHAR)[:20] AS shipment_id,
+       1 + i * 31 % 900001 AS customer_id,
        1 + i * 7919 % 40000 AS grams, 100 + i * 613 % 9000 AS price_cents,
        ['post', 'courier', 'freight'][1 + i % 3] AS carrier, ['NL', 'SE', 'ES', 'PL'][1 + i % 4] AS country,
        CASE WHEN i % 25 > 0 THEN 'TR' || i * 104729 % 999999937 END AS tracking,
