@@ -55,9 +55,9 @@ def on_invalid_file(store: Store, broken_file: BrokenFile, now: datetime | None 
     with surviving():
         states = read_states(store, ("kind", "=", "breach"))
         known = next((state for state in states if state.name == broken_file.name or state.file == str(path)), known)
+    fault = Finding(check="", severity="high", measured="", promised="", consumers=known.consumers)
     findings = [
-        Finding(check=f"line {p.line}, column {p.column}", severity="high", measured=p.message, promised="")
-        for p in broken_file.problems
+        replace(fault, check=f"line {p.line}, column {p.column}", measured=p.message) for p in broken_file.problems
     ]
 
     def change(state: State) -> None:
@@ -115,6 +115,7 @@ def on_monitor_finished(store: Store, key: str, now: datetime | None = None) -> 
 
 def describe(state: State, contract: Contract) -> None:
     state.about, state.routes = About.of(contract), Routes.of(contract)
+    state.consumers = affected_consumers(contract)
     if contract.origin.path:
         state.file = str(_absolute(contract.origin.path))
 

@@ -16,14 +16,14 @@ _EARLY = timedelta(seconds=30)  # a daily run may start a moment sooner than it 
 _TROUBLES: dict[Kind, tuple[str, str]] = {
     "breach": ("{} breaks its contract", "The data does not keep what its contract promises."),
     "invalid_file": ("{} is not a valid contract", "Its table is not checked until the file is mended."),
-    "monitor_died": ("A monitor run of {} died", "Tables are going unchecked, so a breach could be missed."),
-    "trend": ("{} breaks its contract too often", "Its record over the last days is outside the agreed limits."),
+    "monitor_died": ("A monitor run died: {}", "Tables are going unchecked, so a breach could be missed."),
+    "trend": ("{} breaks its contract too often", "Its recent record is outside the limits that are set for alerts."),
 }
 _UNCHECKED = ("{} could not be checked", "Nobody knows whether the data keeps its contract.")
 _ENDS: dict[Kind, str] = {
     "breach": "{} has no open breach",
     "invalid_file": "{} is no longer an invalid contract",
-    "monitor_died": "The monitor runs of {} complete again",
+    "monitor_died": "Monitor runs complete again: {}",
     "trend": "{} has no open trend alert",
 }
 

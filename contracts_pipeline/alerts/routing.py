@@ -59,7 +59,7 @@ def notice_audience(routes: Routes, settings: AlertSettings) -> Audience:
 def reach(consumer: Consumer, settings: AlertSettings) -> list[Recipient]:
     """The channel that its contact or team names, else its address through the first email channel."""
     for name in (consumer.contact, consumer.team):
-        if name in settings.channels and not settings.pages(name):
+        if name and name in settings.channels and not settings.pages(name):
             return recipients([name], settings)
     mailer = next((name for name, channel in settings.channels.items() if isinstance(channel, Email)), None)
     return [Recipient(mailer, consumer.contact)] if mailer and is_mail_address(consumer.contact or "") else []

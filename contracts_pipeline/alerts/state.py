@@ -49,6 +49,7 @@ class State:
     name: str
     about: About = field(default_factory=About)
     routes: Routes = field(default_factory=Routes)
+    consumers: tuple[str, ...] = ()  # all of the contract's
     file: str | None = None
     incident: Incident | None = None
     outbox: list[Delivery] = field(default_factory=list)

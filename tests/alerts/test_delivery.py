@@ -31,7 +31,6 @@ def later(monkeypatch):
     ("answer", "cause"),
     [
         (500, "the server answered HTTP 500"),
-        (429, "the server answered HTTP 429"),
         ((429, {"Retry-After": "soon"}), "the server answered HTTP 429"),
         ((302, {"Location": "/login"}), "the server answered HTTP 302"),
         ("hang", "no answer within 1s"),

@@ -76,6 +76,7 @@ def test_an_invalid_file_tells_the_channels_that_it_last_named(shop, web):
     read_folder(shop)
     read_folder(shop)
     assert web.accepted["pager"][0]["payload"]["summary"] == "[HIGH] contracts/orders.yaml is not a valid contract"
+    assert shop.log()[-1]["consumers"] == ["finance (finance@example.com)", "support"]
     shop.write()
     read_folder(shop)
     assert web.events("pager") == ["trigger", "resolve"]

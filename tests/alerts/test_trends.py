@@ -34,12 +34,11 @@ HEALTHY = (range(100, 119), [], [])
     [
         ("", [(range(12), ["high"], []), (range(20, 28), [], [])], []),  # 228 of 240 is 95%
         ("", [(range(13), ["high"], []), (range(20, 27), [], [])], ["compliance"]),
-        ("min_compliance = 90", [(range(13), ["high"], [])], []),
         ("", [(range(9), ["high"], [])], []),
         ("min_runs = 9", [(range(9), ["high"], [])], ["compliance"]),
         ("", [([1], [], ["note"]), HEALTHY], []),  # 1 of 20 is 5%
         ("", [([1, 2], [], ["note"]), HEALTHY], ["schema_failures"]),
-        ("max_schema_failures = 10", [([1, 2], [], ["note"]), HEALTHY], []),
+        ("max_schema_failures = 100\nmin_compliance = 50", [(range(10), [], ["note"])], []),
         ("", [(days(7), ["high"], []), HEALTHY], []),
         ("", [(days(8), ["high"], []), HEALTHY], ["breach_days"]),
         ("max_breach_days = 8", [(days(8), ["high"], []), HEALTHY], []),

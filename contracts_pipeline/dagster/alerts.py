@@ -1,0 +1,181 @@
+"""The sensor that alerts on what a run cannot: its own death, results it never passed on, and what is still owed."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta
+from functools import lru_cache
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import dagster as dg
+from pydantic import TypeAdapter, ValidationError
+
+from contracts_pipeline import words
+from contracts_pipeline.dagster.lake import Lake, settings_in
+from contracts_pipeline.dagster.names import digest
+from contracts_pipeline.dagster.tables import Table
+from contracts_pipeline.settings import InvalidSettings, load_settings
+from contracts_pipeline.tree import Tree, contract_files, read_tree
+
+if TYPE_CHECKING:
+    from contracts_pipeline.governance.store import Store
+
+_HOURLY = timedelta(hours=1)
+_SILENCE = timedelta(hours=1)  # a run whose worker was killed stays "started" for ever
+_MOST_RUNS_PER_TICK = 50
+_Status, _Event = dg.DagsterRunStatus, dg.DagsterEventType
+
+
+@dataclass
+class _Cursor:
+    runs_until: datetime = field(default_factory=lambda: datetime.now(UTC) - _HOURLY)
+    stalled: list[str] = field(default_factory=list)  # runs that were taken for dead
+    unchecked: list[str] = field(default_factory=list)  # the assets that they and other dead runs left
+    files: str = ""
+    files_seen_at: datetime | None = None
+    misconfigured_at: datetime | None = None
+
+
+_CURSOR = TypeAdapter(_Cursor)
+
+
+def alert_definitions(
+    folder: Path, tables: Sequence[Table], *, job_name: str, lake: Lake | None = None, name: str = "contracts"
+) -> dg.Definitions:
+    """The sensor `<name>_alerts`, for the contracts in `folder` and the job that checks `tables`."""
+
+    @dg.sensor(
+        name=f"{name}_alerts",
+        default_status=dg.DefaultSensorStatus.RUNNING,
+        minimum_interval_seconds=60,
+        description="Alerts on failed checks, invalid contracts, dead monitor runs and trends, and retries deliveries.",
+    )
+    def sensor(context: dg.SensorEvaluationContext) -> dg.SkipReason:
+        cursor = _read_cursor(context.cursor)
+        outcome = _tick(context.instance, cursor, folder, tables, job_name, lake)
+        context.update_cursor(_CURSOR.dump_json(cursor).decode())
+        return dg.SkipReason(outcome)
+
+    return dg.Definitions(sensors=[sensor])
+
+
+def _tick(
+    instance: dg.DagsterInstance, cursor: _Cursor, folder: Path, tables: Sequence[Table], job: str, lake: Lake | None
+) -> str:
+    # Every run loads the definitions, and should not wait for these.
+    from contracts_pipeline.alerts import incidents
+    from contracts_pipeline.alerts.catch_up import catch_up
+    from contracts_pipeline.alerts.state import OPEN, OWING, read_states
+    from contracts_pipeline.alerts.trends import on_trends
+    from contracts_pipeline.governance.store import Store, StoreError
+
+    now = datetime.now(UTC)
+    # Runs read the files afresh, so the ones that this process loaded may be out of date.
+    files = _fingerprint(folder)
+    tree = _tree(folder, files)
+    try:
+        store = Store(settings_in(folder, lake))
+    except InvalidSettings as error:
+        settings = load_settings(folder)  # without these no channel is known, and the tick fails with the cause
+        if _has_passed(settings.alerts.remind_every, cursor.misconfigured_at, now):
+            incidents.on_lake_misconfigured(settings, job, str(error), tree.contracts)
+            cursor.misconfigured_at = now
+        return f"No table can be checked: {error}."
+    cursor.misconfigured_at = None
+
+    catch_up(store, tree.contracts)
+    _watch_runs(store, instance, cursor, tables, job)
+    hourly = _has_passed(_HOURLY, cursor.files_seen_at, now)
+    if hourly or files != cursor.files:
+        incidents.on_tree(store, [folder], tree)
+        cursor.files, cursor.files_seen_at = files, now
+    incidents.after_run(store)
+    on_trends(store, tree.contracts, every=_HOURLY)
+    try:
+        opened, owed = len(read_states(store, OPEN)), sum(len(state.outbox) for state in read_states(store, OWING))
+    except StoreError as error:
+        return f"{error}."
+    return f"{words.count(opened, 'open incident')}; {words.count(owed, 'message')} waiting to be delivered."
+
+
+def _watch_runs(
+    store: "Store", instance: dg.DagsterInstance, cursor: _Cursor, tables: Sequence[Table], job: str
+) -> None:
+    """A blocking check fails its run too. A run died only if checks were left without a result."""
+    from contracts_pipeline.alerts import incidents
+
+    by_asset = {table.key.to_user_string(): table for table in tables}
+    for run, at, fate in _runs_that_ended(instance, cursor, job):
+        if fate is None and not cursor.unchecked:
+            incidents.on_monitor_finished(store, job, at)
+            continue
+        planned = _checks(instance, run, _Event.ASSET_CHECK_EVALUATION_PLANNED)
+        reported = _checks(instance, run, _Event.ASSET_CHECK_EVALUATION)
+        missed = {asset for asset, _ in planned - reported} if planned or reported else set(by_asset)
+        missed = missed if fate else set()
+        # A run of other tables is no recovery: the one table that kills its run may be the one left out.
+        earlier = (by_asset.keys() & cursor.unchecked) - {asset for asset, _ in reported}
+        cursor.unchecked = sorted(earlier | missed)
+        if missed:
+            left = [p.contract for asset in cursor.unchecked if asset in by_asset for p in by_asset[asset].promises]
+            incidents.on_monitor_died(store, job, f"Dagster run {run.run_id} {fate}", left, at)
+        elif not cursor.unchecked:
+            incidents.on_monitor_finished(store, job, at)
+
+
+def _runs_that_ended(
+    instance: dg.DagsterInstance, cursor: _Cursor, job: str
+) -> Iterator[tuple[dg.DagsterRun, datetime, str | None]]:
+    """Each once, with when and what befell it. Dagster's account of a failure may quote data, so it is left out."""
+    over = dg.RunsFilter(job_name=job, statuses=[_Status.SUCCESS, _Status.FAILURE], updated_after=cursor.runs_until)
+    for record in instance.get_run_records(over, _MOST_RUNS_PER_TICK, order_by="update_timestamp", ascending=True):
+        cursor.runs_until = record.update_timestamp
+        fate = "failed before all its checks had a result" if record.dagster_run.is_failure else None
+        yield record.dagster_run, record.update_timestamp, fate
+    started = instance.get_run_records(dg.RunsFilter(job_name=job, statuses=[_Status.STARTING, _Status.STARTED]))
+    known, cursor.stalled = cursor.stalled, []
+    for record in started:
+        run = record.dagster_run
+        if run.run_id in known or _is_silent(instance, record):
+            cursor.stalled.append(run.run_id)
+            if run.run_id not in known:
+                yield run, datetime.now(UTC), f"has shown no sign of life for {words.duration(_SILENCE)}"
+
+
+def _is_silent(instance: dg.DagsterInstance, record: dg.RunRecord) -> bool:
+    events = instance.get_records_for_run(record.dagster_run.run_id, limit=1, ascending=False).records
+    silence = datetime.now(UTC).timestamp() - (events[0].timestamp if events else record.update_timestamp.timestamp())
+    # One that went silent days ago was reported then, or is older than the sensor.
+    return _SILENCE < timedelta(seconds=silence) < timedelta(days=1)
+
+
+def _checks(instance: dg.DagsterInstance, run: dg.DagsterRun, event_type: dg.DagsterEventType) -> set[tuple[str, str]]:
+    found = (entry.get_dagster_event().event_specific_data for entry in instance.all_logs(run.run_id, event_type))
+    return {(data.asset_key.to_user_string(), data.check_name) for data in found}  # type: ignore[union-attr]
+
+
+def _has_passed(span: timedelta, since: datetime | None, now: datetime) -> bool:
+    return since is None or now - since >= span
+
+
+def _read_cursor(text: str | None) -> _Cursor:
+    """The UI lets anyone edit a cursor. Little is lost with it: incidents are kept in the lake."""
+    try:
+        return _CURSOR.validate_json(text or "{}")
+    except ValidationError:
+        return _Cursor()
+
+
+def _fingerprint(folder: Path) -> str:
+    def changed_at(file: Path) -> int | None:
+        try:
+            return file.stat().st_ctime_ns
+        except OSError:
+            return None
+
+    return digest(repr([(file, changed_at(file)) for file in contract_files(folder)]), 16)
+
+
+@lru_cache(maxsize=8)
+def _tree(folder: Path, fingerprint: str) -> Tree:
+    return read_tree([folder])
