@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
 
+from contracts_pipeline import validation
 from contracts_pipeline.alerts import incidents, trends
 from contracts_pipeline.checks.compiler import compile_checks
 from contracts_pipeline.contract.model import Contract
@@ -15,7 +16,7 @@ from contracts_pipeline.governance import history
 from contracts_pipeline.governance.store import Store
 from contracts_pipeline.report import Report, Result
 from contracts_pipeline.tree import Tree
-from contracts_pipeline.validation import Options, observe
+from contracts_pipeline.validation import Options
 
 
 @dataclass
@@ -29,9 +30,9 @@ class Run:
     faults: list[str] = field(default_factory=list)
     recorded: int = 0
 
-    def check(self, contract: Contract, options: Options, data: Callable[[], object] = lambda: None) -> Report:
+    def check(self, contract: Contract, options: Options) -> Report:
         started = time.perf_counter()
-        report = checked(contract, options, data)
+        report = checked(contract, options)
         self.publish(contract, report, time.perf_counter() - started)
         return report
 
@@ -82,10 +83,10 @@ def cause_of(error: BaseException) -> str:
     return f"it stopped with {type(error).__name__} at {'/'.join(Path(frame.filename).parts[-2:])}:{frame.lineno}"
 
 
-def checked(contract: Contract, options: Options, data: Callable[[], object] = lambda: None) -> Report:
+def checked(contract: Contract, options: Options, data: object = None) -> Report:
     """Ends in a report whatever goes wrong."""
     try:
-        return observe(contract, options, data())
+        return validation.observe(contract, options, data)
     except BaseException as error:
         return unchecked(contract, options.only, cause_of(error), options.now)
 

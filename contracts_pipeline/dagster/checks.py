@@ -1,7 +1,8 @@
 """A table's asset checks: their specs, and the one op that runs any selection of them."""
 
 import os
-from collections.abc import Iterator
+import time
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,7 +11,7 @@ import dagster as dg
 from contracts_pipeline.contract.model import Contract
 from contracts_pipeline.dagster.lake import Lake
 from contracts_pipeline.dagster.monitor import Monitor
-from contracts_pipeline.dagster.names import AssetLike, key_of, op_name
+from contracts_pipeline.dagster.names import AssetLike, check_names_on, key_of, op_name
 from contracts_pipeline.dagster.pinning import as_planned
 from contracts_pipeline.dagster.results import unbacked_result
 from contracts_pipeline.dagster.state import unbacked_state
@@ -19,6 +20,7 @@ from contracts_pipeline.errors import ContractError
 from contracts_pipeline.formats.markdown import escape
 from contracts_pipeline.report import Report
 from contracts_pipeline.tree import Tree, read_tree
+from contracts_pipeline.words import listing
 
 _PURPOSES = {
     "schema": "The table has the contract's columns, with their types.",
@@ -33,19 +35,43 @@ _PURPOSES = {
 
 
 def contract_checks(
-    contract: Contract | str | os.PathLike[str], asset: AssetLike | None = None, *, lake: Lake | None = None
+    contract: Contract | str | os.PathLike[str],
+    asset: AssetLike | None = None,
+    *,
+    lake: Lake | None = None,
+    governance: bool = True,
 ) -> list[dg.AssetChecksDefinition]:
     """A contract's checks, for `Definitions(asset_checks=...)`, on an asset that your project defines.
 
     `asset` defaults to the key of the contract's table. The checks read the contract's `source` or, when it has none,
     the asset's value through its IO manager. An invalid file gives one failing check, and a retired contract none.
+    Without `governance` the results are neither recorded in the history nor alerted on.
     """
     path = Path() if isinstance(contract, Contract) else Path(contract).absolute()
     if not isinstance(contract, Contract) and path.is_dir():
         raise ContractError(f"{contract} is a folder; contract_definitions takes those")
-    (table,) = tables_of(Tree([contract]) if isinstance(contract, Contract) else read_tree([path]), path.parent)
-    table = replace(table, key=table.key if asset is None else key_of(asset), external=False)
-    return [checks_definition(planned, Monitor(lake)) for planned in as_planned([table], table.key.to_string())]
+    tree = Tree([contract]) if isinstance(contract, Contract) else read_tree([path])
+    tables = tables_of(tree, path.parent)
+    if asset is not None:
+        own = _table_for(key_of(asset), tables, path).key
+        taken = {own: check_names_on(asset, key_of(asset))}
+        tables = [replace(t, key=key_of(asset)) for t in tables_of(tree, path.parent, taken) if t.key == own]
+    monitor = Monitor(lake, publishes=governance)
+    return [
+        checks_definition(planned, monitor)
+        for table in tables
+        for planned in as_planned([replace(table, external=False)], table.key.to_string())
+    ]
+
+
+def _table_for(key: dg.AssetKey, tables: Sequence[Table], file: Path) -> Table:
+    """An ODCS file may describe several tables."""
+    for table in tables:
+        names = [*(promises.contract.name for promises in table.promises), *(broken.name for broken in table.broken)]
+        if len(tables) == 1 or table.key == key or key.path[-1] in names:
+            return table
+    described = listing([table.key.to_user_string() for table in tables])
+    raise ContractError(f"{file} describes {described}, and none is {key.to_user_string()}; pass one from load_all")
 
 
 def checks_definition(table: Table, monitor: Monitor) -> dg.AssetChecksDefinition:
@@ -55,13 +81,21 @@ def checks_definition(table: Table, monitor: Monitor) -> dg.AssetChecksDefinitio
         for name in sorted(selected):
             if table.promises_for(name) is None:
                 yield unbacked_result(table, name, unbacked_state(table))
+        step, faults = context.op_execution_context, []
         for promises in table.promises:
             if names := [name for name in promises.parts if name in selected]:
-                report, results = monitor.check(context.op_execution_context, table, promises, names)
+                started = time.perf_counter()
+                report, results = monitor.check(step, table, promises, names)
+                seconds = time.perf_counter() - started
                 if table.external and promises is table.promises[0] and report.rows is not None:
-                    context.op_execution_context.log_event(_observation(table.key, report))
+                    step.log_event(_observation(table.key, report))
                 yield from results
-                monitor.on_report(report)
+                faults += monitor.publish(step, table, promises.contract, report, seconds)
+        for fault in faults:
+            step.log.error(fault)
+        # In any other job, failing would hold back the assets downstream of sound data.
+        if faults and step.job_name == monitor.job_name:
+            raise dg.Failure(escape("; ".join(faults)))
 
     return run
 

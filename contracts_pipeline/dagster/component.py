@@ -38,7 +38,11 @@ class ContractsComponent(dg.Component, dg.Model, dg.Resolvable):
     existing_assets: list[str] = Field(default=[], description="Keys of contracted assets that the project defines.")
     schedule: str | None = Field(default=EVERY_15_MINUTES, description="A cron expression in UTC, or null for none.")
     sensor: bool = Field(default=True, description="Whether a new commit or file runs its table's checks.")
-    name: str = Field(default="contracts", description="Starts the names of the job, the sensor and the schedule.")
+    name: str = Field(default="contracts", description="Starts the names of the jobs, sensors and schedules.")
+    governance: bool = Field(default=True, description="The registry, the history, the dashboard and the alerts.")
+    governance_assets: bool | None = Field(
+        default=None, description="Whether this folder defines their tables as assets. Left out: if name is left out."
+    )
 
     def build_defs(self, context: dg.ComponentLoadContext) -> dg.Definitions:
         lake = None
@@ -56,4 +60,6 @@ class ContractsComponent(dg.Component, dg.Model, dg.Resolvable):
             schedule=self.schedule,
             sensor=self.sensor,
             name=self.name,
+            governance=self.governance,
+            governance_assets=self.governance_assets,
         )

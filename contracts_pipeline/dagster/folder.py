@@ -2,20 +2,25 @@
 
 import os
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 
 import dagster as dg
 
+from contracts_pipeline.dagster.alerts import alert_definitions
 from contracts_pipeline.dagster.assets import asset_spec
+from contracts_pipeline.dagster.changes import change_definitions
 from contracts_pipeline.dagster.checks import checks_definition
 from contracts_pipeline.dagster.edges import upstream_keys
+from contracts_pipeline.dagster.governance import Governance, governance_definitions, sync_definitions
 from contracts_pipeline.dagster.lake import Lake
 from contracts_pipeline.dagster.monitor import Monitor
-from contracts_pipeline.dagster.names import AssetLike, key_of
+from contracts_pipeline.dagster.names import AssetLike, check_names_on, key_of
 from contracts_pipeline.dagster.sensor import change_sensor
 from contracts_pipeline.dagster.watching import WatchedFolder
 
 EVERY_15_MINUTES = "*/15 * * * *"
+DEFAULT_NAME = "contracts"
 
 
 def contract_definitions(
@@ -25,14 +30,19 @@ def contract_definitions(
     existing_assets: Iterable[AssetLike] = (),
     schedule: str | None = EVERY_15_MINUTES,
     sensor: bool = True,
-    name: str = "contracts",
+    name: str = DEFAULT_NAME,
+    governance: bool = True,
+    governance_assets: bool | None = None,
 ) -> dg.Definitions:
     """Every contract in a folder as an asset with its checks, and a job, sensor and schedule that run them.
 
     `existing_assets` are those that your project defines itself: they get the checks and are not defined again.
-    `schedule` is a cron expression in UTC, or None. `name` starts the names of the job, the sensor and the schedule.
+    `schedule` is a cron expression in UTC, or None. `name` starts the names of the jobs, sensors and schedules.
+    `governance` is the registry, the history, the dashboard and the alerts; without it nothing is written to the lake.
+    `governance_assets` defines their tables as assets. Only one folder can, by default the one with the default name.
     """
-    return folder_definitions(Path(folder), Monitor(lake), existing_assets, schedule, sensor, name)
+    monitor = Monitor(lake, publishes=governance)
+    return folder_definitions(Path(folder), monitor, existing_assets, schedule, sensor, name, governance_assets)
 
 
 def folder_definitions(
@@ -41,16 +51,38 @@ def folder_definitions(
     existing_assets: Iterable[AssetLike] = (),
     schedule: str | None = EVERY_15_MINUTES,
     sensor: bool = True,
-    name: str = "contracts",
+    name: str = DEFAULT_NAME,
+    governance_assets: bool | None = None,
 ) -> dg.Definitions:
     folder = Path(os.path.abspath(folder))  # noqa: PTH100 - resolving links would move relative sources
-    existing = [spec for asset in existing_assets for spec in _specs_of(asset)]
-    watched = WatchedFolder(folder, [spec.key for spec in existing])
-    upstream = upstream_keys(watched.tables, existing)
-    assets = [asset_spec(table, upstream[table.key]) for table in watched.tables if table.external]
-    if not watched.checked:
-        return dg.Definitions(assets=assets)
+    existing = [(spec, check_names_on(asset, spec.key)) for asset in existing_assets for spec in _specs_of(asset)]
+    elsewhere = {spec.key: checks for spec, checks in existing}
+    lake, job_name = monitor.lake, f"{name}_job"
+    place = None
+    if monitor.publishes and (name == DEFAULT_NAME if governance_assets is None else governance_assets):
+        place = Governance.of(folder)
+        elsewhere |= dict.fromkeys(place.keys, frozenset())  # a contract may describe one of these too
+    watched = WatchedFolder(folder, elsewhere)
+    upstream = upstream_keys(watched.tables, [spec for spec, _ in existing])
+    parts = [dg.Definitions(assets=[asset_spec(t, upstream[t.key]) for t in watched.tables if t.external])]
+    if watched.checked:
+        monitor = replace(monitor, job_name=job_name, history_keys=place.history_keys if place else ())
+        parts.append(_monitoring(watched, monitor, schedule, sensor, name))
+    if monitor.publishes:
+        checked = [table.key for table in watched.checked]
+        parts += [
+            governance_definitions(place, folder, checked, lake, name)
+            if place
+            else sync_definitions(folder, lake, name),
+            alert_definitions(folder, watched.checked, job_name=job_name, lake=lake, name=name),
+            change_definitions(folder, lake=lake, name=name),
+        ]
+    return dg.Definitions.merge(dg.Definitions(), *parts)
 
+
+def _monitoring(
+    watched: WatchedFolder, monitor: Monitor, schedule: str | None, sensor: bool, name: str
+) -> dg.Definitions:
     checks = [checks_definition(table, monitor) for table in watched.checked]
     job = dg.define_asset_job(
         f"{name}_job",
@@ -72,7 +104,7 @@ def folder_definitions(
                 description="Checks every table, to catch the one that went quiet.",
             )
         )
-    return dg.Definitions(assets=assets, asset_checks=checks, jobs=[job], sensors=sensors, schedules=schedules)
+    return dg.Definitions(asset_checks=checks, jobs=[job], sensors=sensors, schedules=schedules)
 
 
 def _specs_of(asset: AssetLike) -> Iterable[dg.AssetSpec]:

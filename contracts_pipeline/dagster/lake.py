@@ -24,8 +24,12 @@ class Lake(dg.ConfigurableResource):  # type: ignore[type-arg]
 
 
 def settings_for(contract: Contract, lake: Lake | None) -> Settings:
+    return settings_in(contract.origin.path.parent if contract.origin.path else None, lake)
+
+
+def settings_in(folder: Path | None, lake: Lake | None) -> Settings:
     """Raises InvalidSettings."""
-    settings = load_settings(contract.origin.path.parent if contract.origin.path else None)
+    settings = load_settings(folder)
     if lake is None:
         return settings
     lake = _with_variables_read(lake)

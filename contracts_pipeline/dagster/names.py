@@ -58,6 +58,12 @@ def key_of(asset: AssetLike) -> dg.AssetKey:
     return dg.AssetKey.from_coercible(asset)
 
 
+def check_names_on(asset: AssetLike, key: dg.AssetKey) -> frozenset[str]:
+    """The checks that an asset brings itself, as a gated one does."""
+    checks = asset.check_keys if isinstance(asset, dg.AssetsDefinition) else ()
+    return frozenset(check.name for check in checks if check.asset_key == key)
+
+
 def op_name(prefix: str, key: dg.AssetKey) -> str:
     name = identifier("__".join(key.path))
     ambiguous = name.split("__") != list(key.path)

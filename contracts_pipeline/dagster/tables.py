@@ -1,6 +1,6 @@
 """Which asset each contract belongs to, and which asset checks it has there."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -13,6 +13,7 @@ from contracts_pipeline.dagster.names import asset_key, identifier
 from contracts_pipeline.tree import BrokenFile, Tree
 
 FILE_CHECK = "contract"
+DefinedElsewhere = Mapping[dg.AssetKey, Collection[str]]  # each asset with the names of its own checks
 
 _PRECEDENCE = ("active", "deprecated", "draft", "retired")
 
@@ -36,6 +37,7 @@ class Table:
     promises: list[Promises] = field(default_factory=list)
     broken: list[BrokenFile] = field(default_factory=list)
     external: bool = True  # false when the user's project defines the asset
+    taken: Collection[str] = ()  # the names of the checks that such an asset has already
     pinned: Mapping[str, bool] | None = None  # stands in for `declared` once Dagster has loaded the table
 
     @property
@@ -63,7 +65,8 @@ class Table:
         parts = promises_of(contract).parts
         while not self.declared.keys().isdisjoint(prefix + name for name in parts):
             prefix += "_"
-        self.promises.append(Promises(contract, {prefix + name: checks for name, checks in parts.items()}))
+        named = {f"stored__{n}" if prefix + n in self.taken else prefix + n: checks for n, checks in parts.items()}
+        self.promises.append(Promises(contract, named))
 
 
 def promises_of(contract: Contract) -> Promises:
@@ -74,16 +77,19 @@ def promises_of(contract: Contract) -> Promises:
     return Promises(contract, {name: tuple(checks) for name, checks in parts.items()})
 
 
-def tables_of(tree: Tree, folder: Path, defined_elsewhere: Iterable[dg.AssetKey] = ()) -> list[Table]:
+def tables_of(tree: Tree, folder: Path, defined_elsewhere: DefinedElsewhere | None = None) -> list[Table]:
+    elsewhere = defined_elsewhere or {}
     tables: dict[dg.AssetKey, Table] = {}
+
+    def table_at(key: dg.AssetKey) -> Table:
+        return tables.setdefault(key, Table(key, external=key not in elsewhere, taken=elsewhere.get(key, ())))
+
     for contract in sorted(tree.contracts, key=lambda contract: (_PRECEDENCE.index(contract.status), contract.name)):
         key = asset_key(contract.source, contract.name)
-        tables.setdefault(key, Table(key)).add(contract)
+        table_at(key).add(contract)
     for file in tree.broken:
         key = _key_of_broken(file, folder)
-        tables.setdefault(key, Table(key)).broken.append(_seen_from(folder.parent, file))
-    for key in tables.keys() & set(defined_elsewhere):
-        tables[key].external = False
+        table_at(key).broken.append(_seen_from(folder.parent, file))
     return list(tables.values())
 
 

@@ -1,18 +1,15 @@
 """A folder's contracts as they are now, for a sensor that lives longer than one edit."""
 
-from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 
-import dagster as dg
-
 from contracts_pipeline.dagster.pinning import as_planned, in_shape, shape_of
-from contracts_pipeline.dagster.tables import Table, tables_of
+from contracts_pipeline.dagster.tables import DefinedElsewhere, Table, tables_of
 from contracts_pipeline.tree import contract_files, read_tree
 
 
 class WatchedFolder:
-    def __init__(self, folder: Path, defined_elsewhere: Collection[dg.AssetKey]) -> None:
+    def __init__(self, folder: Path, defined_elsewhere: DefinedElsewhere) -> None:
         self._folder = folder
         self._defined_elsewhere = defined_elsewhere
         self._loaded_stamps = self._stamps()

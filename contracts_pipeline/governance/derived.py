@@ -27,7 +27,9 @@ def heal(store: Store) -> None:
         # Looked at again after writing, since a draft may have been revised meanwhile.
         while stale := {name for name, _, _ in _stamps(store, spec) ^ _stamps(store, REGISTRY)}:
             where: list[Filter] = [("contract_id", "in", stale)]
-            store.transact(spec, partial(_levelled, store, spec, derive, where), where)
+            edit = store.transact(spec, partial(_levelled, store, spec, derive, where), where)
+            if not edit.put and not edit.delete:  # a contract may list no column
+                break
 
 
 def _stamps(store: Store, spec: TableSpec) -> set[tuple[str, ...]]:

@@ -184,10 +184,7 @@ def _has_moved(row: Row, contract: Contract) -> bool:
     source, old, new = contract.source, row["file_path"], contract.origin.path
     if not source or not is_path(source) or is_uri(source) or new is None:
         return False
-    if old is None:
-        return True
-    before, after = (os.path.normpath(os.path.join(file, os.pardir, source)) for file in (old, new))  # noqa: PTH118
-    return before != after and not os.path.exists(old)  # noqa: PTH110 - Path.exists raises where access is denied
+    return old is None or (old != str(new) and not os.path.exists(old))  # noqa: PTH110 - Path.exists may raise
 
 
 def _as_active(contract: Contract) -> Contract:

@@ -9,7 +9,7 @@ from deltalake import write_deltalake
 from support import NOW, contract, write_contract
 
 import contracts_pipeline as cp
-from contracts_pipeline import monitoring
+from contracts_pipeline import monitoring, validation
 from contracts_pipeline.alerts.state import OPEN, read_states
 from contracts_pipeline.governance import history
 from contracts_pipeline.governance.history import SLA_METRICS, VALIDATION_LOG
@@ -92,10 +92,10 @@ def test_a_crash_in_one_check_or_alert_is_told_without_its_text(cli, table, stor
     def crash(*_):
         raise ValueError("a data value")
 
-    observe = monitoring.observe
+    observe = validation.observe
     table("first", [1])
     table("second", [1])
-    monkeypatch.setattr(monitoring, "observe", lambda c, *more: (crash if c.name == "first" else observe)(c, *more))
+    monkeypatch.setattr(validation, "observe", lambda c, *more: (crash if c.name == "first" else observe)(c, *more))
     monkeypatch.setattr(monitoring.incidents, "on_report", crash)
     ran = cli("monitor")
     assert ran.code == 3 and "the alerts for second were not sent: it stopped with ValueError" in ran.err
@@ -106,7 +106,7 @@ def test_a_crash_in_one_check_or_alert_is_told_without_its_text(cli, table, stor
 def test_a_terminated_monitor_alerts_and_the_next_run_ends_that(cli, table, store, monkeypatch):
     table("orders", [1])
     with monkeypatch.context() as patch:
-        patch.setattr(monitoring, "observe", lambda *_: os.kill(os.getpid(), signal.SIGTERM))
+        patch.setattr(validation, "observe", lambda *_: os.kill(os.getpid(), signal.SIGTERM))
         ran = cli("monitor")
     assert ran.code == 3 and "it was terminated" in ran.err
     assert incidents(store) == ["monitor_died"]

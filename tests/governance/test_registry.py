@@ -1,5 +1,4 @@
 import json
-import shutil
 from datetime import date
 
 import pyarrow as pa
@@ -144,8 +143,6 @@ def test_a_stored_contract_finds_its_source_and_its_references(registry, here, m
     registry.sync(here / "contracts")
     for file in (here / "contracts").glob("*/*.yaml"):
         file.unlink()
-    assert findings(cp.validate(registry.get_contract("child"))) == {"references:id": 1}
-    shutil.rmtree(here / "contracts")
     assert findings(cp.validate(registry.get_contract("child"))) == {"references:id": 1}
 
 

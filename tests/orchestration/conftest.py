@@ -52,6 +52,8 @@ class Project:
         return self.contract(name, **keys)
 
     def definitions(self, *assets, **options):
+        """Without the governance tables unless asked, which would treble the time of each run."""
+        options.setdefault("governance", False)
         return dg.Definitions.merge(contract_definitions(self.folder, **options), dg.Definitions(assets=assets))
 
     def execute(self, job, **options):

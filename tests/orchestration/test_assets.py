@@ -118,5 +118,5 @@ def test_two_folders_merge_under_different_names(project):
     other = project.root / "other"
     other.mkdir()
     project.contract("refunds").rename(other / "refunds.yaml")
-    merged = dg.Definitions.merge(project.definitions(), contract_definitions(other, name="other"))
-    assert graph(merged).get_all_asset_keys() == {key("orders"), key("refunds")}
+    merged = dg.Definitions.merge(contract_definitions(project.folder), contract_definitions(other, name="other"))
+    assert graph(merged).get_all_asset_keys() > {key("orders"), key("refunds")}

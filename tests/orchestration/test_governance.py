@@ -1,0 +1,120 @@
+from dataclasses import replace
+
+import dagster as dg
+import pytest
+from dagster._core.definitions.job_base import InMemoryJob
+from dagster._core.execution.api import execute_run
+
+from contracts_pipeline.alerts.state import OPEN, read_states
+from contracts_pipeline.dagster import contract_checks, contract_definitions, registry_sensor
+from contracts_pipeline.governance.history import SLA_METRICS, VALIDATION_LOG
+from contracts_pipeline.governance.registry import ContractRegistry
+from contracts_pipeline.governance.store import Store
+from contracts_pipeline.settings import load_settings
+
+ORDERS = dg.AssetKey(["main", "shop", "orders"])
+
+
+@pytest.fixture
+def store(project):
+    return Store(load_settings(project.root))
+
+
+def key(name):
+    return dg.AssetKey(["main", "data_governance", name])
+
+
+def statuses(store):
+    return {f"{entry.name} {entry.version}": entry.status for entry in ContractRegistry.on(store).list_contracts()}
+
+
+def test_a_blocking_failure_is_recorded_and_alerted_and_holds_no_governance_table_back(project, store):
+    project.table("orders")
+    project.write("orders", id=[2], amount=[-1])
+    run = project.run_all(project.downstream_of("orders"), governance=True)
+    graph = project.definitions(governance=True).resolve_asset_graph()
+    tables = {found.path[-1] for found in graph.get_all_asset_keys() if found.has_prefix(["main", "data_governance"])}
+    assert run.built == tables > {"contract_registry", "contract_sla_metrics", "dashboard_overall_compliance"}
+    assert tables == {path.name for path in (project.lake / "main/data_governance").iterdir()}
+    assert ORDERS in graph.get_ancestor_asset_keys(key("dashboard_overall_compliance"))
+    assert graph.get(key("contract_columns")).parent_keys == {key("contract_registry")}
+
+    assert statuses(store) == {"orders 1.0.0": "active"}
+    assert store.rows(SLA_METRICS, ["run_id", "check_id"], [("sla_met", "=", False)]) == [
+        {"run_id": run.result.run_id, "check_id": "range:amount"}
+    ]
+    assert [state.name for state in read_states(store, OPEN)] == ["orders"]
+
+
+def test_a_run_that_is_done_again_records_once_unless_someone_finds_otherwise(project, store):
+    project.table("orders")
+    project.write("orders", id=[2], amount=[-1])
+    job = project.definitions(governance=True).resolve_job_def("contracts_job")
+    first = project.execute(job)
+    assert first.built == {"contract_sla_metrics", "contract_validation_log"}
+
+    def again(**tags):
+        root = first.result.run_id
+        run = project.instance.create_run_for_job(job, root_run_id=root, parent_run_id=root, tags=tags)
+        execute_run(InMemoryJob(job), run, project.instance)
+        return {row["run_id"] == root: row["passed"] for row in store.rows(VALIDATION_LOG)}, store.count(VALIDATION_LOG)
+
+    assert again() == ({True: False}, 1)
+    project.write("orders", mode="overwrite")
+    assert again(**{"dagster/retry_number": "1"}) == ({True: False}, 1)
+    assert again() == ({True: False, False: True}, 2)
+
+
+def test_a_failure_to_record_fails_the_monitors_run_but_keeps_the_verdicts_and_blocks_nothing(project, store):
+    project.table("orders")
+    store.create(replace(SLA_METRICS, format=2))
+    run = project.check(governance=True)
+    assert (run.success, len(run.checks), run.failed) == (False, 4, {})
+    assert "the results of orders were not recorded" in project.events()
+    assert project.run_all(project.downstream_of("orders"), governance=True, governance_assets=False).built == {
+        "orders_report"
+    }
+
+
+def test_switched_off_nothing_is_written(project):
+    project.table("orders")
+    assert project.run_all(governance=False).success
+    assert not (project.lake / "main/data_governance").exists()
+
+
+@pytest.mark.parametrize("name", ["contracts", "second"])
+def test_the_sensor_syncs_each_change_and_tries_a_failed_sync_again(project, store, monkeypatch, name):
+    project.contract("orders")
+    defs, cursor = contract_definitions(project.folder, name=name), [None]
+
+    def tick():
+        context = dg.build_sensor_context(instance=project.instance, cursor=cursor[0], definitions=defs)
+        result = defs.resolve_sensor_def(f"{name}_registry_sensor").evaluate_tick(context)
+        cursor[0] = result.cursor
+        job = defs.resolve_job_def(f"{name}_governance_job")
+        return [project.execute(job, tags=request.tags).success for request in result.run_requests]
+
+    assert (tick(), tick()) == ([True], [])
+    project.contract("orders", description="Edited without a new version.")
+    project.contract("refunds", status="draft")
+    assert (tick(), tick()) == ([False], [])
+    assert "registered already with other content" in project.events()
+    assert statuses(store) == {"orders 1.0.0": "active", "refunds 1.0.0": "draft"}
+    monkeypatch.setattr(registry_sensor, "_PATIENCE", -registry_sensor._PATIENCE)
+    assert tick() == [False]
+
+
+def test_a_governance_table_can_have_a_contract(project):
+    project.contract("metrics", source="main.data_governance.contract_sla_metrics")
+    defs = project.definitions(governance=True)
+    dg.Definitions.validate_loadable(defs)
+    assert dg.AssetCheckKey(key("contract_sla_metrics"), "schema") in defs.resolve_asset_graph().asset_check_keys
+
+
+def test_an_assets_own_check_keeps_its_name(project):
+    path = project.table("orders")
+    orders = dg.asset(key=ORDERS, check_specs=[dg.AssetCheckSpec("schema", asset=ORDERS)])(lambda: None)
+    attached = dg.Definitions(assets=[orders], asset_checks=contract_checks(path, orders))
+    for defs in (attached, project.definitions(orders, existing_assets=[orders])):
+        names = {check.name for check in defs.resolve_asset_graph().asset_check_keys}
+        assert names == {"schema", "stored__schema", "completeness", "uniqueness", "validity"}
