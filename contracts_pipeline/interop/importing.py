@@ -1,0 +1,90 @@
+"""What the importers share: a contract under construction, and the notes on what did not fit."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from contracts_pipeline import words
+from contracts_pipeline.contract.rule_sql import RuleError, parse_condition
+from contracts_pipeline.contract.types import match_name, parse_type
+from contracts_pipeline.contract.writing import Draft
+
+NO_OWNER = {"team": "TODO", "contact": "TODO"}
+_COLUMN_KEYS = ("name", "type", "primary_key", "nullable", "unique")
+_ORDER = (
+    *("name", "version", "status", "description", "tags", "source", "producer"),
+    *("schema", "extra_columns", "unique", "references", "rules", "sla", "checks"),
+)
+
+
+def contract_name(text: str) -> str:
+    """The nearest name that a contract, and its file, can have."""
+    return re.sub(r"[^\w-]+", "_", text)[:60].strip("_-") or "table"
+
+
+def backticked(name: str) -> str:
+    return f"`{name.replace('`', '``')}`"
+
+
+def sql_text(text: str) -> str:
+    """A Spark SQL string. Spark would take `${name}` for a variable, even inside quotes."""
+    escaped = text.replace("\\", "\\\\").replace("'", "\\'").replace("${", "\\u0024{")
+    return "'" + escaped.replace("\n", "\\n").replace("\r", "\\r") + "'"
+
+
+@dataclass
+class Import:
+    name: str
+    keys: dict[str, Any] = field(default_factory=dict)
+    columns: dict[str, dict[str, Any]] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    untyped: list[str] = field(default_factory=list)
+    _rules: list[tuple[dict[str, str], bool]] = field(default_factory=list)
+
+    def add_column(self, name: str, declared: str | None, likely: str = "string") -> dict[str, Any]:
+        if declared is None:
+            self.untyped.append(name)
+        return self.columns.setdefault(name, {"name": name, "type": declared or likely})
+
+    def find(self, names: Sequence[object]) -> list[str]:
+        """Empty unless every one is a column."""
+        found = [match for name in names if (match := match_name(str(name), self.columns))]
+        return found if len(found) == len(names) else []
+
+    def leave_out(self, what: str, why: str = "a contract has nothing like it") -> None:
+        self.notes.append(f"left out {what}: {why}")
+
+    def only_warn(self, check_id: str) -> None:
+        self.keys.setdefault("checks", {})[check_id] = {"severity": "medium"}
+
+    def add_rule(self, name: str, expression: str, where: str | None = None, *, warns: bool = False) -> None:
+        self._rules.append(({"name": name, "expression": expression} | ({"where": where} if where else {}), warns))
+
+    def draft(self) -> Draft:
+        self._settle_rules()
+        if self.untyped:
+            names = words.listing(self.untyped, 20)
+            self.notes.append(f"guessed the type of {names}, for want of one that a contract knows: correct it")
+        schema = [{key: c[key] for key in _COLUMN_KEYS if key in c} | c for c in self.columns.values()]
+        data = {"name": contract_name(self.name), "version": "0.1.0", "status": "draft", "producer": dict(NO_OWNER)}
+        keys: dict[str, Any] = data | self.keys | {"schema": schema}
+        return Draft({key: keys[key] for key in _ORDER if keys.get(key)}, self.notes)
+
+    def _settle_rules(self) -> None:
+        """Last, since a rule can be read only once every column's type is known."""
+        types = {name: parse_type(column["type"]) for name, column in self.columns.items()}
+        kept: list[dict[str, str]] = self.keys.setdefault("rules", [])
+        for rule, warns in self._rules:
+            try:
+                for key in rule.keys() - {"name"}:
+                    parse_condition(rule[key], types)
+            except RuleError as error:
+                self.leave_out(f"the condition {rule['name']}", str(error))
+                continue
+            stem = re.sub(r"[^A-Za-z0-9]+", "_", rule["name"]).strip("_")[:100] or "check"
+            taken = {other["name"] for other in kept}
+            name = next(n for n in (stem, *(f"{stem}_{i + 2}" for i in range(len(kept)))) if n not in taken)
+            kept.append(rule | {"name": name})
+            if warns:
+                self.only_warn(f"rule:{name}")
