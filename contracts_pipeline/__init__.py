@@ -3,11 +3,12 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from contracts_pipeline.errors import ContractError, InvalidContract, SourceError
+from contracts_pipeline.errors import ContractError, ContractViolation, InvalidContract, SourceError
 
 if TYPE_CHECKING:
     from contracts_pipeline.changes import diff
     from contracts_pipeline.contract.model import Contract
+    from contracts_pipeline.gate import enforce, release, split, validate_input, write
     from contracts_pipeline.governance.registry import ContractRegistry
     from contracts_pipeline.loading import load
     from contracts_pipeline.report import Report
@@ -18,13 +19,19 @@ __all__ = [
     "Contract",
     "ContractError",
     "ContractRegistry",
+    "ContractViolation",
     "InvalidContract",
     "Report",
     "SourceError",
     "diff",
+    "enforce",
     "load",
     "load_all",
+    "release",
+    "split",
     "validate",
+    "validate_input",
+    "write",
 ]
 
 # Imported on first use, so that `contracts --help` and `lint` do not wait for an engine.
@@ -33,6 +40,11 @@ _HOMES = {
     "ContractRegistry": "governance.registry",
     "Report": "report",
     "diff": "changes",
+    "enforce": "gate",
+    "release": "gate",
+    "split": "gate",
+    "validate_input": "gate",
+    "write": "gate",
     "load": "loading",
     "load_all": "tree",
     "validate": "validation",
