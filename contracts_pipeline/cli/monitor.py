@@ -24,7 +24,7 @@ from contracts_pipeline.cli.common import (
 )
 from contracts_pipeline.cli.progress import progress
 from contracts_pipeline.cli.registry import CatalogOption, SchemaOption
-from contracts_pipeline.cli.validate import _rendered
+from contracts_pipeline.cli.validate import rendered
 from contracts_pipeline.errors import ContractError
 
 if TYPE_CHECKING:
@@ -82,7 +82,7 @@ def monitor(
         if reports and (output or chosen is Format.TEXT):
             terminal.show(reports, everything=verbose)
         if reports and (output or chosen is not Format.TEXT):
-            emit(_rendered(reports, chosen, False, as_list=where.is_dir()), output)
+            emit(rendered(reports, chosen, False, as_list=where.is_dir()), output)
     finally:
         for fault in run.faults:
             complain(fault)

@@ -76,7 +76,7 @@ def validate(
     if output or chosen is not Format.TEXT:
         # What reads only the file must not take an invalid contract for one that was not there.
         listed = [*reports, *map(_unchecked, tree.broken)]
-        emit(_rendered(listed, chosen, strict, as_list=len(named) > 1 or named[0].is_dir()), output)
+        emit(rendered(listed, chosen, strict, as_list=len(named) > 1 or named[0].is_dir()), output)
     if reports and (output or chosen is Format.TEXT):
         terminal.show(reports, strict=strict, everything=verbose)
     raise typer.Exit(Exit.INVALID if tree.problems else exit_code(reports, strict=strict))
@@ -102,7 +102,7 @@ def exit_code(reports: "Sequence[Report]", *, strict: bool) -> Exit:
     return Exit.HOLDS if all(report.passed for report in reports) else Exit.COULD_NOT_CHECK
 
 
-def _rendered(reports: "Sequence[Report]", chosen: Format, strict: bool, as_list: bool) -> str:
+def rendered(reports: "Sequence[Report]", chosen: Format, strict: bool, as_list: bool) -> str:
     from contracts_pipeline.cli import terminal
     from contracts_pipeline.formats import junit, markdown
 

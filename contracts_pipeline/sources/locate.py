@@ -66,7 +66,9 @@ def locate(contract: Contract, data: str | os.PathLike[str] | None, settings: Se
         return Place(source, _without_secrets(source), is_delta=True)
     if data is None and is_path(source):
         folder = contract.origin.path.parent if contract.origin.path else Path()
-        return _local(folder / expanded(source), source)
+        path = folder / expanded(source)
+        # A contract from the registry may outlive its folder, and `gone/../data` leads nowhere.
+        return _local(path if folder.is_dir() else Path(os.path.normpath(path)), source)
     if isinstance(data, os.PathLike) or is_path(source):
         return _local(expanded(source), source)
     try:

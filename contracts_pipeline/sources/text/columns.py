@@ -169,7 +169,7 @@ def _plan(column: Column, parts: Sequence[Part], *, in_map: bool) -> Column:
         column.type = replace(declared, key=key, element=column.children[None].type)
     elif declared.kind in ("number", "decimal") and declared.precision is None:
         column.type = _extent(column, parts).type_for(declared)
-    elif declared.kind == "string":
+    elif declared.kind in ("string", "unknown"):
         column.type = STRING
     return column
 
