@@ -2,6 +2,12 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from contracts_pipeline.report import Report
+
+_MOST_CAUSES = 10
 
 
 class ContractError(Exception):
@@ -30,6 +36,25 @@ class InvalidContract(ContractError):
 
     def __str__(self) -> str:
         return "\n".join(map(str, self.problems))
+
+
+class ContractViolation(ContractError):
+    """The gate refused a batch. `report` has every check's result."""
+
+    def __init__(self, report: "Report") -> None:
+        self.report = report
+        super().__init__(report)
+
+    def __str__(self) -> str:
+        report = self.report
+        causes = [
+            f"{result.id}: {result.message}"
+            for result in report.results
+            if result.outcome == "error" or (result.outcome == "failed" and result.severity == "high")
+        ]
+        if len(causes) > _MOST_CAUSES:
+            causes[_MOST_CAUSES:] = [f"and {len(causes) - _MOST_CAUSES:,} more"]
+        return "\n  ".join([f"blocked by the contract {report.contract} {report.version}", *causes])
 
 
 class SourceError(ContractError):

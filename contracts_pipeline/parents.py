@@ -7,7 +7,7 @@ from dataclasses import replace
 from contracts_pipeline.checks.facts import Layout
 from contracts_pipeline.checks.measures import Unmeasured
 from contracts_pipeline.contract.columns import Column
-from contracts_pipeline.contract.keys import ForeignKey, foreign_keys
+from contracts_pipeline.contract.keys import ForeignKey, Key, foreign_keys
 from contracts_pipeline.contract.model import Contract
 from contracts_pipeline.contract.sla import Sla
 from contracts_pipeline.contract.types import INTEGER_BITS, DataType
@@ -23,8 +23,17 @@ class Parents:
     """Opens each parent once. `stack` closes them."""
 
     def __init__(
-        self, child: Contract, table: Table, given: Mapping[str, object], settings: Settings, stack: ExitStack
+        self,
+        child: Contract,
+        table: Table,
+        given: Mapping[str, object],
+        settings: Settings,
+        stack: ExitStack,
+        stored: Table | None = None,
     ) -> None:
+        """`stored` has the rows that `table` is about to join."""
+        self._stored = stored
+        self._table = table
         self._child = child
         self._given = given
         self._settings = settings
@@ -36,9 +45,29 @@ class Parents:
         try:
             if reference.parent not in self._open:
                 self._open[reference.parent] = self._opened(reference.parent)
-            return self._keyed(reference, *self._open[reference.parent])
+            contract, table = self._open[reference.parent]
+            parent = self._keyed(reference, contract, table)
+            if table is self._table and self._stored:
+                return replace(parent, more=self._among_stored(reference.columns, reference.parent_columns))
+            return parent
         except ContractError as error:
             return Unmeasured(str(error))
+
+    def taken(self, key: Key) -> Parent | Unmeasured | None:
+        """The stored rows, by one of the child's own keys. None where they cannot hold a value of it."""
+        try:
+            return self._among_stored(key, tuple(map(str, key)))
+        except ContractError as error:
+            return Unmeasured(str(error))
+
+    def _among_stored(self, own: Key, names: tuple[str, ...]) -> Parent | None:
+        if self._stored is None:
+            return None
+        # A column that the write is about to add is missing in every stored row.
+        stored = {name.lower() for name in self._stored.columns}
+        if any(path and str(path.top).lower() not in stored for path in map(self._child.find, names)):
+            return None
+        return self._keyed(ForeignKey(own, self._stored.label, names), self._child, self._stored)
 
     def _opened(self, name: str) -> tuple[Contract, Table]:
         data = self._given.get(name)

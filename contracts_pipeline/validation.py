@@ -1,28 +1,31 @@
 """Describe, plan, run, judge: the one way from a contract and its data to a report."""
 
 import os
-from collections.abc import Callable, Collection, Mapping, Sequence
-from contextlib import ExitStack, closing
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from functools import lru_cache
 from typing import Any
 from zoneinfo import ZoneInfo
 
 from contracts_pipeline.checks.base import Check, RowCheck, Verdict
 from contracts_pipeline.checks.compiler import compile_checks
 from contracts_pipeline.checks.facts import Layout, Occasion
-from contracts_pipeline.checks.measures import ALL_ROWS, Measure, Orphans, Unmeasured, columns_of
+from contracts_pipeline.checks.measures import ALL_ROWS, Duplicates, Measure, Orphans, Unmeasured, columns_of
 from contracts_pipeline.checks.schema import TypeFits
 from contracts_pipeline.checks.shares import ShareCheck
-from contracts_pipeline.contract.keys import foreign_keys, primary_key
+from contracts_pipeline.contract.keys import ForeignKey, Key, foreign_keys, primary_key
 from contracts_pipeline.contract.model import Contract
 from contracts_pipeline.engines.embedded import EmbeddedEngine
+from contracts_pipeline.engines.queries import Parent
 from contracts_pipeline.errors import ContractError, SourceError
 from contracts_pipeline.loading import load
 from contracts_pipeline.parents import Parents
 from contracts_pipeline.report import Report, Result
 from contracts_pipeline.settings import Settings, load_settings
 from contracts_pipeline.sources.locate import open_table
+from contracts_pipeline.sources.table import Table
 from contracts_pipeline.words import did_you_mean
 
 
@@ -69,29 +72,49 @@ def observe(contract: Contract, options: Options, data: object = None) -> Report
 
 
 def run_checks(contract: Contract, options: Options, data: object = None) -> Report:
+    _refuse_near_misses(contract, options.references)  # before any data is read
+    options.progress("opening the data")
+    with closing(open_table(contract, data, options.settings)) as table, examined(contract, options, table) as found:
+        return found.report
+
+
+@dataclass(frozen=True)
+class Examination:
+    """A report, and what is needed to find the rows that it counts."""
+
+    report: Report
+    occasion: Occasion
+    engine: EmbeddedEngine
+    parents: Mapping[ForeignKey, Parent | Unmeasured]
+    taken: Mapping[Key, Parent | Unmeasured]
+
+
+@contextmanager
+def examined(contract: Contract, options: Options, table: Table, stored: Table | None = None) -> Iterator[Examination]:
+    """`stored` has the rows that `table` is about to join: its keys must not repeat theirs, and may refer to them."""
     _refuse_near_misses(contract, options.references)
     checks = _selected(contract, options)
+    if not table.columns:
+        raise SourceError(f"{table.label}: it has no columns")
+    layout = Layout(unparsed=table.unparsed, hints=table.hints, names_may_be_data=table.names_may_be_data)
+    layout.match(contract, table.columns, table.absent)
+    # The clock is read after the table is pinned, so that nothing in it lies in the future.
+    occasion = Occasion(contract, layout, moment_of(contract, options), table.arrivals)
+
+    skipped = {check.id: reason for check in checks if (reason := reason_to_skip(check, layout, options))}
+    plan = {check.id: check.measures(occasion) for check in checks if check.id not in skipped}
+    wanted = dict.fromkeys(measure for measures in plan.values() for measure in measures)
+    if wanted or not options.schema_only:
+        wanted[ALL_ROWS] = None
+
     with ExitStack() as stack:
-        options.progress("opening the data")
-        table = stack.enter_context(closing(open_table(contract, data, options.settings)))
-        if not table.columns:
-            raise SourceError(f"{table.label}: it has no columns")
-        layout = Layout(unparsed=table.unparsed, hints=table.hints, names_may_be_data=table.names_may_be_data)
-        layout.match(contract, table.columns, table.absent)
-        # The clock is read after the table is pinned, so that nothing in it lies in the future.
-        occasion = Occasion(contract, layout, moment_of(contract, options), table.arrivals)
-
-        skipped = {check.id: reason for check in checks if (reason := reason_to_skip(check, layout, options))}
-        plan = {check.id: check.measures(occasion) for check in checks if check.id not in skipped}
-        wanted = dict.fromkeys(measure for measures in plan.values() for measure in measures)
-        if wanted or not options.schema_only:
-            wanted[ALL_ROWS] = None
-
-        finder = Parents(contract, table, options.references, options.settings, stack)
+        finder = Parents(contract, table, options.references, options.settings, stack, stored)
         parents = {
             measure.reference: finder.of(measure.reference) for measure in wanted if isinstance(measure, Orphans)
         }
-        engine = EmbeddedEngine(table, occasion, parents, options.settings, options.progress)
+        keys = (measure.key for measure in wanted if isinstance(measure, Duplicates))
+        taken = {key: holder for key in keys if (holder := finder.taken(key))}
+        engine = EmbeddedEngine(table, occasion, parents, options.settings, options.progress, taken)
         numbers = stack.enter_context(closing(engine)).measure(wanted)
         rows = numbers.get(ALL_ROWS)
         if isinstance(rows, Unmeasured):
@@ -107,21 +130,28 @@ def run_checks(contract: Contract, options: Options, data: object = None) -> Rep
             sampled = options.samples and verdict.outcome == "failed" and verdict.failed_rows
             samples = _samples(check, plan[check.id][0], engine, occasion, options) if sampled else None
             results.append(_result(check, verdict, samples))
-    return Report(
-        contract=contract.name,
-        version=contract.version,
-        source=table.label,
-        table_version=table.version,
-        checked_at=occasion.now,
-        rows=rows,
-        columns=len(table.columns),
-        bytes=size,
-        results=tuple(results),
-    )
+        report = Report(
+            contract=contract.name,
+            version=contract.version,
+            source=table.label,
+            table_version=table.version,
+            checked_at=occasion.now,
+            rows=rows,
+            columns=len(table.columns),
+            bytes=size,
+            results=tuple(results),
+        )
+        yield Examination(report, occasion, engine, parents, taken)
+
+
+@lru_cache(maxsize=64)
+def checks_of(contract: Contract) -> tuple[Check, ...]:
+    """Compiling parses every rule, and a gate asks for the same checks with each batch."""
+    return compile_checks(contract)
 
 
 def _selected(contract: Contract, options: Options) -> list[Check]:
-    return [check for check in compile_checks(contract) if options.only is None or check.id in options.only]
+    return [check for check in checks_of(contract) if options.only is None or check.id in options.only]
 
 
 def moment_of(contract: Contract, options: Options) -> datetime:

@@ -1,19 +1,21 @@
 """A DuckDB connection that sees nothing but the streams that it is handed."""
 
 import re
-import tempfile
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
-from typing import Any
+from typing import Any, TypeVar
 
 import duckdb
 from sqlglot import exp
 
 from contracts_pipeline import words
+from contracts_pipeline.engines import duckdb_pool
 from contracts_pipeline.errors import SourceError
 from contracts_pipeline.sources.table import Table
+
+Answer = TypeVar("Answer")
 
 # DuckDB's own text quotes the values that it stumbled over, so only the kind of error is passed on.
 _CAUSES: dict[type[Exception], str] = {
@@ -41,27 +43,21 @@ class _Rescanning:
 
 
 class Session:
-    def __init__(self, zone: str, memory_limit: str) -> None:
-        self._spill = tempfile.TemporaryDirectory(prefix="contracts-")
+    def __init__(self, zone: str, memory_limit: str, *, reuse: bool = False) -> None:
+        """`reuse` takes a connection that an earlier session left, and leaves it for a later one."""
         self._attached: dict[str, _Rescanning] = {}
-        self._connection = duckdb.connect(
-            config={
-                "autoinstall_known_extensions": False,
-                "autoload_known_extensions": False,
-                "memory_limit": memory_limit,
-                "preserve_insertion_order": False,
-                "temp_directory": self._spill.name,
-            }
-        )
-        self._connection.execute(
-            f"SET TimeZone = {exp.Literal.string(zone).sql('duckdb')}; SET Calendar = 'gregorian';"
-            "SET enable_progress_bar = false; SET python_enable_replacements = false;"
-            "SET enable_external_access = false; SET lock_configuration = true"
-        )
+        self._registered: set[str] = set()
+        self._reuse = reuse
+        self._held = (duckdb_pool.borrow if reuse else duckdb_pool.Connection)(zone, memory_limit)
+        self._connection = self._held.duckdb
 
     def close(self) -> None:
-        self._connection.close()
-        self._spill.cleanup()
+        if not self._reuse:
+            self._held.close()
+            return
+        for name in self._registered:  # each would keep its frame in memory
+            self._connection.unregister(name)
+        duckdb_pool.give_back(self._held)
 
     def attach(self, table: Table, columns: Sequence[str]) -> str:
         """For the next query only."""
@@ -71,14 +67,27 @@ class Session:
 
     def run(self, query: exp.Expr, time_limit: timedelta | None = None) -> list[tuple[Any, ...]]:
         """Raises SourceError when the fault lies with a table, and QueryFailed when it lies with the query."""
+        return self._answer(query, time_limit, lambda result: result.fetchall())
+
+    def arrays(self, query: exp.Expr) -> list[Any]:
+        """As `run`, with a NumPy array for each column. The columns must have different names, and no nulls."""
+        return self._answer(query, None, lambda result: list(result.fetchnumpy().values()))
+
+    def _answer(
+        self, query: exp.Expr, time_limit: timedelta | None, fetch: Callable[[duckdb.DuckDBPyConnection], Answer]
+    ) -> Answer:
+        reuse, self._reuse = self._reuse, False  # a failure may leave the connection unusable
         attached, self._attached = self._attached, {}
         timer = threading.Timer(time_limit.total_seconds(), self._connection.interrupt) if time_limit else None
         try:
             for name, stream in attached.items():
                 self._connection.register(name, stream)
+                self._registered.add(name)
             if timer:
                 timer.start()
-            return self._connection.execute(query.sql("duckdb", copy=False)).fetchall()
+            answer = fetch(self._connection.execute(query.sql("duckdb", copy=False)))
+            self._reuse = reuse
+            return answer
         except duckdb.InterruptException:
             if time_limit is None:
                 raise KeyboardInterrupt from None

@@ -3,22 +3,25 @@
 from collections.abc import Callable, Collection, Mapping, Sequence
 from datetime import timedelta
 from decimal import Decimal
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from sqlglot import exp
 
 from contracts_pipeline.checks import measures as m
 from contracts_pipeline.checks.facts import Occasion
 from contracts_pipeline.contract.columns import ColumnPath
-from contracts_pipeline.contract.keys import ForeignKey, key_name
+from contracts_pipeline.contract.keys import ForeignKey, Key, key_name
 from contracts_pipeline.contract.rule_sql import RuleError, RuleSql
 from contracts_pipeline.engines.duckdb_session import QueryFailed, Session
-from contracts_pipeline.engines.predicates import Predicates
 from contracts_pipeline.engines.queries import Parent, Queries
+from contracts_pipeline.engines.remembered import RememberedPredicates
 from contracts_pipeline.engines.spark_meaning import for_duckdb
 from contracts_pipeline.errors import SourceError
 from contracts_pipeline.settings import Settings
 from contracts_pipeline.sources.table import Table
+
+if TYPE_CHECKING:
+    from contracts_pipeline.engines.places import Finder
 
 _ROWS_PER_TIMEOUT = 10_000_000
 
@@ -31,14 +34,17 @@ class EmbeddedEngine:
         parents: Mapping[ForeignKey, Parent | m.Unmeasured],
         settings: Settings,
         progress: Callable[[str], None],
+        taken: Mapping[Key, Parent | m.Unmeasured] | None = None,
     ) -> None:
+        """`taken` has, by key, the rows that are stored already: a key that is among them is a duplicate too."""
+        self._taken = taken or {}
         self._table = table
         self._occasion = occasion
         self._parents = parents
         self._rule_timeout = settings.rule_timeout
         self._progress = progress
-        self._session = Session(occasion.contract.sla.timezone, settings.memory_limit)
-        self._queries = Queries(table, Predicates(occasion, self._translate), self._session.attach)
+        self._session = Session(occasion.contract.sla.timezone, settings.memory_limit, reuse=table.in_memory)
+        self._queries = Queries(table, RememberedPredicates(occasion, self._translate), self._session.attach)
 
     def close(self) -> None:
         self._session.close()
@@ -65,6 +71,12 @@ class EmbeddedEngine:
             return []  # the verdict stands without them
         return [dict(zip(map(str, shown), row, strict=True)) for row in rows]
 
+    def finder(self, numbered: Table, place: str) -> "Finder":
+        """`numbered` is this engine's table with the column `place` added."""
+        from contracts_pipeline.engines.places import Finder
+
+        return Finder(self._session, self._queries, numbered, place)
+
     def _scan(self, measures: Sequence[m.Count | m.Newest]) -> dict[m.Measure, Any]:
         """One query for all. If it fails, its parts run apart, so that one bad rule costs one result."""
         try:
@@ -83,7 +95,7 @@ class EmbeddedEngine:
     def _alone(self, measure: m.Duplicates | m.Orphans | m.Query) -> Any:
         if isinstance(measure, m.Duplicates):
             self._progress(f"looking for duplicates of {key_name(measure.key)}")
-            return self._session.run(self._queries.duplicates(measure.key))[0][0]
+            return self._duplicates(measure.key)
         if isinstance(measure, m.Orphans):
             return self._orphans(measure.reference)
         self._progress("running a query rule")
@@ -92,6 +104,21 @@ class EmbeddedEngine:
             return m.Unmeasured(f"its query gave {'several values' if rows else 'no row'}, not one number")
         number = rows[0][0]
         return number if number is None or type(number) in (int, float, Decimal) else m.Unmeasured("it gave no number")
+
+    def _duplicates(self, key: Key) -> Any:
+        taken = self._taken.get(key)
+        if isinstance(taken, m.Unmeasured):
+            return taken
+        repeats = 0 if self._hashes_differ(key) else self._session.run(self._queries.duplicates(key))[0][0]
+        return repeats + (self._session.run(self._queries.keys_with_match(key, taken))[0][0] if taken else 0)
+
+    def _hashes_differ(self, key: Key) -> bool:
+        """Proof that no key repeats, at a tenth of the cost of grouping. Equal hashes prove nothing."""
+        if not self._table.in_memory:
+            return False
+        (hashes,) = self._session.arrays(self._queries.key_hashes(key))
+        hashes.sort()
+        return not (hashes[1:] == hashes[:-1]).any()
 
     def _orphans(self, reference: ForeignKey) -> Any:
         parent = self._parents[reference]

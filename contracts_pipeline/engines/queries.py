@@ -33,6 +33,7 @@ class Parent:
     table: Table
     layout: Layout
     key: Key
+    more: "Parent | None" = None  # further rows of the same table
 
 
 def _named(value: exp.Expr, name: str) -> exp.Expr:
@@ -58,6 +59,7 @@ class Queries:
     table: Table
     predicates: Predicates
     attach: Callable[[Table, Sequence[str]], str]
+    place: str | None = None  # the table's column of row positions, for the queries that find rows
 
     @property
     def layout(self) -> Layout:
@@ -74,6 +76,46 @@ class Queries:
 
     def orphans(self, key: Key, parent: Parent) -> exp.Select:
         return self._without_parent(_select([_count()], self._whole_keys(key), "child"), parent)
+
+    def key_hashes(self, key: Key) -> exp.Select:
+        return _select([exp.Anonymous(this="hash", expressions=_key_columns(key))], self._whole_keys(key))
+
+    def keys_with_match(self, key: Key, other: Parent) -> exp.Select:
+        """How many different keys the other table has too."""
+        return _select([_count()], self._matched(_key_columns(key, "child"), key, other), "matched")
+
+    def picked(self, predicates: Sequence[m.Predicate]) -> exp.Select:
+        """The place of each row that any predicate picks, and a flag for each predicate."""
+        paths = {path for predicate in predicates for path in m.columns_of(m.Count(predicate))}
+        names = [f"__flag{index}" for index in range(len(predicates))]
+        flags = [
+            _named(exp.Coalesce(this=self.predicates.condition(predicate), expressions=[exp.false()]), name)
+            for predicate, name in zip(predicates, names, strict=True)
+        ]
+        rows = _select([self._place(), *flags], self._relation(self.table, self.layout, paths))
+        return _select([exp.Star()], rows, "flags").where(any_of(list(map(column, names))), copy=False)
+
+    def places_with_match(self, key: Key, other: Parent) -> exp.Select:
+        return self._matched([self._place("child")], key, other)
+
+    def places_of_orphans(self, key: Key, parent: Parent) -> exp.Select:
+        return self._without_parent(_select([self._place("child")], self._whole_keys(key), "child"), parent)
+
+    def first_with(self, key: Key, among: Key) -> exp.Select:
+        """Each row's place, and the first place whose `among` equals its `key`."""
+        firsts = _select([*_key_columns(among), _named(exp.Min(this=self._place()), "__first")], self._whole_keys(among))
+        parents = firsts.group_by(*_key_columns(among), copy=False).subquery("parent", copy=False)
+        rows = _select([self._place("child"), column("__first", "parent")], self._whole_keys(key), "child")
+        return rows.join(exp.Join(this=parents, on=_same_key(key)), copy=False)
+
+    def _place(self, table: str | None = None) -> exp.Expr:
+        return column(self.place or "", table)
+
+    def _matched(self, values: Sequence[exp.Expr], key: Key, other: Parent) -> exp.Select:
+        # The right side of a join is the one held in memory, and the other table may be far larger than this one.
+        theirs = _select(values, self._whole_keys(other.key, of=other), "parent").distinct(copy=False)
+        own = self._whole_keys(key).subquery("child", copy=False)
+        return theirs.join(exp.Join(this=own, on=_same_key(key)), copy=False)
 
     def rule(self, query: m.Query) -> exp.Select:
         """Two rows at most, which is enough to tell that there is more than one."""
@@ -113,6 +155,7 @@ class Queries:
         """Only the columns needed, under their declared names, with NaN as null."""
         tops = sorted({path.top for path in paths}, key=str)
         flags = flags_of(tops, layout)
+        flags += [self.place] if self.place and table is self.table else []
         names = [*(layout.found[top].name or "" for top in tops), *flags]
         values = [
             _named(without_nan(column(name), layout.found[top].type), str(top))
@@ -130,14 +173,20 @@ class Queries:
         """The rows whose key has no missing part."""
         table, layout = (of.table, of.layout) if of else (self.table, self.layout)
         parts = [_named(value_of(path, layout), f"__key{index}") for index, path in enumerate(key)]
+        parts += [self._place()] if self.place and table is self.table else []
         rows = _select([*parts, *(column(str(path)) for path in shown)], self._relation(table, layout, {*key, *shown}))
         return rows.where(all_of([negated(is_null(value_of(path, layout))) for path in key]), copy=False)
 
     def _without_parent(self, children: exp.Select, parent: Parent) -> exp.Select:
-        pairs = zip(_key_columns(parent.key, "child"), _key_columns(parent.key, "parent"), strict=True)
-        matches = all_of([exp.EQ(this=own, expression=theirs) for own, theirs in pairs])
-        parents = self._whole_keys(parent.key, of=parent).subquery("parent", copy=False)
-        return children.join(exp.Join(this=parents, kind="ANTI", on=matches), copy=False)
+        alias = "parent_with_more" if parent.more else "parent"
+        parents = self._whole_keys(parent.key, of=parent).subquery(alias, copy=False)
+        children.join(exp.Join(this=parents, kind="ANTI", on=_same_key(parent.key, alias)), copy=False)
+        return self._without_parent(children, parent.more) if parent.more else children
+
+
+def _same_key(key: Key, parent: str = "parent") -> exp.Expr:
+    pairs = zip(_key_columns(key, "child"), _key_columns(key, parent), strict=True)
+    return all_of([exp.EQ(this=own, expression=theirs) for own, theirs in pairs])
 
 
 def _cheapest_column(table: Table) -> str:

@@ -1,7 +1,9 @@
 """Frames in memory: pandas, Polars, and anything else that speaks Arrow."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from copy import copy
 from typing import Any
 
 import pyarrow as pa
@@ -16,15 +18,19 @@ LABEL = "the frame"
 
 
 class FrameSource(Table):
+    in_memory = True
+
     def __init__(self, frame: Any, contract: Contract) -> None:
         self.label = LABEL
         mixed: set[str] = set()
-        if _library(frame) == "pandas" and hasattr(frame, "columns"):
+        self.cast: Mapping[str, pa.DataType] = {}
+        """The pandas columns that took their declared type."""
+        if library_of(frame) == "pandas" and hasattr(frame, "columns"):
             from contracts_pipeline.sources.pandas_frames import pandas_to_arrow
 
-            table, mixed = pandas_to_arrow(frame, contract)
+            table, mixed, self.cast = pandas_to_arrow(frame, contract)
         else:
-            table = _evaluated(frame)
+            table = _as_arrow(evaluated(frame))
         refuse_repeated_names(table.column_names, LABEL)
         for index, field in enumerate(table.schema):
             if readable(field.type) != field.type:
@@ -37,6 +43,12 @@ class FrameSource(Table):
         stream: ArrowStream = self.arrow.select(list(columns)).to_reader(max_chunksize=122_880)
         return stream
 
+    def holding(self, arrow: pa.Table) -> "FrameSource":
+        """Other rows of the same columns, or the same rows with a hidden column added."""
+        other = copy(self)
+        other.arrow, other.approximate_rows = arrow, arrow.num_rows
+        return other
+
     def size_in_bytes(self) -> int:
         return int(self.arrow.get_total_buffer_size())
 
@@ -44,24 +56,38 @@ class FrameSource(Table):
         return None
 
 
-def _library(frame: object) -> str | None:
+def library_of(frame: object) -> str | None:
     """By class, so that recognising a frame imports nothing."""
     roots = {cls.__module__.partition(".")[0] for cls in type(frame).__mro__}
     return next((name for name in ("pandas", "polars") if name in roots), None)
 
 
-def _evaluated(frame: Any) -> pa.Table:
-    """A lazy frame or a stream is read once, so that every check sees the same rows."""
-    is_lazy = _library(frame) == "polars" and hasattr(frame, "collect")
-    if not is_lazy and not hasattr(frame, "__arrow_c_stream__"):
+def evaluated(frame: Any) -> Any:
+    """A lazy frame or a stream is read once, so that every check sees the same rows. Others are returned as they are."""
+    if library_of(frame) == "polars" and hasattr(frame, "collect"):
+        with _evaluating():
+            return frame.collect()
+    if isinstance(frame, pa.Table | pa.RecordBatch) or (library_of(frame) and hasattr(frame, "columns")):
+        return frame
+    if not hasattr(frame, "__arrow_c_stream__"):
         kinds = "a table name, a path, or a pandas, Polars or Arrow frame"
         raise SourceError(f"data must be {kinds}, not {type(frame).__name__}")
-    try:
-        frame = frame.collect() if is_lazy else frame
-        if _library(frame) == "polars":
+    with _evaluating():
+        return pa.table(frame)
+
+
+def _as_arrow(frame: Any) -> pa.Table:
+    with _evaluating():
+        if library_of(frame) == "polars":
             # Arrow has no 128-bit integer.
             wide = [name for name, stored in frame.schema.items() if str(stored) in ("Int128", "UInt128")]
             frame = frame.cast(dict.fromkeys(wide, sys.modules["polars"].Decimal(38, 0))) if wide else frame
         return frame if isinstance(frame, pa.Table) else pa.table(frame)
+
+
+@contextmanager
+def _evaluating() -> Iterator[None]:
+    try:
+        yield
     except Exception as error:  # whatever the user's own plan raises, and its text may quote values
         raise SourceError(f"{LABEL} could not be evaluated: it raised {type(error).__name__}") from None

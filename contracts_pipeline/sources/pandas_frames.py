@@ -18,23 +18,26 @@ from contracts_pipeline.sources.arrow_types import from_arrow, readable, to_arro
 _CAST_ERRORS = (pa.ArrowException, OverflowError, TypeError, ValueError)
 
 
-def pandas_to_arrow(frame: Any, contract: Contract) -> tuple[pa.Table, set[str]]:
-    """The table, and the columns whose objects have no one type. Those hold nulls in the table."""
+def pandas_to_arrow(frame: Any, contract: Contract) -> tuple[pa.Table, set[str], dict[str, pa.DataType]]:
+    """The table; the columns whose objects have no one type, which hold nulls in it; and those cast, with their type."""
     series = [(str(name), column) for name, column in frame.items()]
     named_levels = [name for name in frame.index.names if name is not None and name not in frame.columns]
     series += [(str(name), frame.index.get_level_values(name)) for name in named_levels]
     names = [name for name, _ in series]
     declared = {match_name(name, names): declared for name, declared in contract.types.items()}
-    arrays, mixed = [], set()
+    arrays, mixed, cast = [], set(), {}
     for name, column in series:
         values = _converted(column, declared.get(name))
         if values is None:
             values = pa.nulls(len(frame))
             mixed.add(name)
         if name in declared and name not in mixed:
-            values = _as_declared(values, declared[name])
+            before, values = values.type, _as_declared(values, declared[name])
+            after = to_arrow(declared[name]) if pa.types.is_null(values.type) else values.type
+            if after is not None and values.type != before and declared[name].kind != "boolean":
+                cast[name] = after
         arrays.append(values)
-    return pa.table(arrays, names=names), mixed
+    return pa.table(arrays, names=names), mixed, cast
 
 
 def _converted(column: Any, declared: DataType | None) -> pa.Array | None:

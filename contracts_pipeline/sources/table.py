@@ -27,6 +27,8 @@ class Table(ABC):
     """Sizes time limits; never part of a verdict."""
     version: int | None = None
     """The Delta version, where there is one."""
+    in_memory: bool = False
+    """True for a frame, where a few more bytes a row are cheap and checks tend to come in quick succession."""
     derived: frozenset[str] = frozenset()
     """Columns that come from folder names, so that scanning them proves nothing about the files."""
     absent: Mapping[str, Sequence[str]] = MappingProxyType({})

@@ -1,0 +1,76 @@
+"""DuckDB connections, kept between batches: opening one takes longer than checking a thousand rows."""
+
+import atexit
+import os
+import shutil
+import tempfile
+import threading
+
+import duckdb
+from sqlglot import exp
+
+_MOST_IDLE = 8
+
+
+class Connection:
+    """It sees no file but its own spill, and serves one thread at a time."""
+
+    def __init__(self, zone: str, memory_limit: str) -> None:
+        self.settings = (zone, memory_limit)
+        self._spill = tempfile.mkdtemp(prefix="contracts-")
+        self.duckdb = duckdb.connect(
+            config={
+                "autoinstall_known_extensions": False,
+                "autoload_known_extensions": False,
+                "memory_limit": memory_limit,
+                "preserve_insertion_order": False,
+                "temp_directory": self._spill,
+            }
+        )
+        self.duckdb.execute(
+            f"SET TimeZone = {exp.Literal.string(zone).sql('duckdb')}; SET Calendar = 'gregorian';"
+            "SET enable_progress_bar = false; SET python_enable_replacements = false;"
+            "SET enable_external_access = false; SET lock_configuration = true"
+        )
+
+    def close(self) -> None:
+        self.duckdb.close()
+        shutil.rmtree(self._spill, ignore_errors=True)
+
+
+_idle: list[Connection] = []
+_lock = threading.Lock()
+
+
+def borrow(zone: str, memory_limit: str) -> Connection:
+    with _lock:
+        for connection in reversed(_idle):
+            if connection.settings == (zone, memory_limit):
+                _idle.remove(connection)
+                return connection
+    return Connection(zone, memory_limit)
+
+
+def give_back(connection: Connection) -> None:
+    with _lock:
+        _idle.append(connection)
+        if len(_idle) > _MOST_IDLE:
+            _idle.pop(0).close()
+
+
+def _close_idle() -> None:
+    with _lock:
+        while _idle:
+            _idle.pop().close()
+
+
+def _before_fork() -> None:
+    """A forked process would inherit the connections without their threads."""
+    _lock.acquire()
+    while _idle:
+        _idle.pop().close()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=_before_fork, after_in_parent=_lock.release, after_in_child=_lock.release)
+atexit.register(_close_idle)
