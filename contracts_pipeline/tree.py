@@ -2,22 +2,24 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import cast
+from typing import Any, cast
 
 from contracts_pipeline.contract import yaml_document
 from contracts_pipeline.contract.keys import ForeignKey, foreign_keys
 from contracts_pipeline.contract.lint.columns import written_columns
+from contracts_pipeline.contract.lint.readiness import STATUS_BY_FOLDER
 from contracts_pipeline.contract.model import Contract
 from contracts_pipeline.contract.origin import KeyPath
 from contracts_pipeline.errors import ContractError, InvalidContract, Problem
-from contracts_pipeline.loading import load_file
+from contracts_pipeline.loading import contracts_at
+from contracts_pipeline.odcs.values import is_odcs
 from contracts_pipeline.words import did_you_mean
 
 CHANGE_REQUEST_ENDING = ".change.yaml"
-_STATUS_FOLDERS = ("active", "drafts", "draft", "deprecated", "retired")
 _NO_CONTRACTS_IN = ("_delta_log", "__pycache__", "node_modules", "site-packages")
 _NOT_CONTRACTS = ("defs.yaml", "defs.yml", "workspace.yaml", "dagster.yaml")
 _PRECEDENCE = ("active", "deprecated", "draft", "retired")
@@ -25,7 +27,7 @@ _PRECEDENCE = ("active", "deprecated", "draft", "retired")
 
 @dataclass(frozen=True)
 class BrokenFile:
-    """A file that is no usable contract, and what could still be made out of it."""
+    """A file that is no usable contract, and what could still be made out of it. An ODCS file gives one per table."""
 
     path: Path
     problems: tuple[Problem, ...]
@@ -41,11 +43,11 @@ class Tree:
 
     @property
     def problems(self) -> list[Problem]:
-        return [problem for file in self.broken for problem in file.problems]
+        return list(dict.fromkeys(problem for file in self.broken for problem in file.problems))
 
 
 def load_all(path: str | os.PathLike[str]) -> list[Contract]:
-    """Reads every contract in a folder, at any depth. Raises InvalidContract for any fault, or if there is none."""
+    """Every contract of a file, or of a folder at any depth. Raises InvalidContract for any fault, or for none."""
     tree = read_tree([Path(path)])
     if tree.problems:
         raise InvalidContract(tree.problems)
@@ -65,9 +67,9 @@ def read_tree(paths: Iterable[Path]) -> Tree:
     loaded = []
     for file, folder in files.values():
         try:
-            loaded.append(load_file(file, folder))
+            loaded += contracts_at(file, folder)
         except InvalidContract as error:
-            tree.broken.append(BrokenFile(file, error.problems, **_top_level_text(file)))
+            tree.broken += [BrokenFile(file, error.problems, **table) for table in _outline(file)]
     by_name: dict[str, Contract] = {}
     for contract in sorted(loaded, key=lambda contract: _PRECEDENCE.index(contract.status)):
         first = by_name.setdefault(contract.name, contract)
@@ -101,14 +103,43 @@ def is_contract_name(name: str) -> bool:
     return name.lower().endswith((".yaml", ".yml")) and not is_other
 
 
-def _top_level_text(file: Path) -> dict[str, str]:
-    """By line, since the file may not be YAML at all."""
+def _outline(file: Path) -> Sequence[Mapping[str, str | None]]:
     try:
         text = yaml_document.read_text(file, str(file))
     except InvalidContract:
-        return {}
+        return [{}]
+    if tables := _odcs_outline(text):
+        return tables
+    # By line, since the file may not be YAML at all.
     lines = re.findall(r"""^(name|source|status): +["']?([^"'#\n]*[^"'#\s])""", text, re.MULTILINE)
-    return dict(reversed(lines))
+    return [dict(reversed(lines))]
+
+
+def _odcs_outline(text: str) -> Sequence[Mapping[str, str | None]]:
+    if "apiVersion" not in text and "DataContract" not in text:
+        return []
+    from contracts_pipeline.odcs.reading import outline
+
+    try:
+        data = yaml_document.parse(text, "").data
+    except InvalidContract:
+        data = _readable_parts(text)
+    return outline(data) if is_odcs(data) else []
+
+
+def _readable_parts(text: str) -> dict[str, Any]:
+    """Of an ODCS file that is not YAML: the top-level keys that are, and each table's names."""
+    data: dict[str, Any] = {}
+    for block in re.split(r"\n(?=\w+:)", text):
+        if block.startswith("schema:") and (item := re.search(r"^ *- +", block, re.MULTILINE)):
+            own = rf"^(?:{item[0]}| {{{len(item[0])}}})(name|physicalName): +[\"']?([^\"'#\n]*[^\"'#\s])"
+            tables = re.split(rf"\n(?={item[0]})", block)
+            data["schema"] = [dict(re.findall(own, table, re.MULTILINE)) for table in tables]
+            continue
+        with suppress(InvalidContract):
+            part = yaml_document.parse(block, "").data
+            data |= part if isinstance(part, dict) else {}
+    return data
 
 
 def root_of(contract: Contract) -> Path | None:
@@ -121,7 +152,7 @@ def root_of(contract: Contract) -> Path | None:
             return above
         if (above / ".git").exists():
             break
-    return folder.parent if folder.name in _STATUS_FOLDERS else folder
+    return folder.parent if folder.name in STATUS_BY_FOLDER else folder
 
 
 def find_parent(child: Contract, name: str) -> Contract:
@@ -143,9 +174,10 @@ def find_parent(child: Contract, name: str) -> Contract:
 
 def _may_be_named(file: Path, name: str) -> bool:
     try:
-        return name in yaml_document.read_text(file, str(file))
+        text = yaml_document.read_text(file, str(file))
     except InvalidContract:
         return False
+    return all(part in text for part in name.split("_"))  # an ODCS name has `_` for what a native one cannot hold
 
 
 def reference_problems(contract: Contract, known: Mapping[str, Contract]) -> Iterator[Problem]:

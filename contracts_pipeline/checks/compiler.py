@@ -7,7 +7,7 @@ from contracts_pipeline.checks.amounts import Coverage, RowCount, Volume
 from contracts_pipeline.checks.base import CATEGORIES, Check, PredicateCheck
 from contracts_pipeline.checks.keys import References, Unique
 from contracts_pipeline.checks.measures import BreaksRule, Limit, Query
-from contracts_pipeline.checks.rules import QueryRule, RowRule
+from contracts_pipeline.checks.rules import QueryRule, RowRule, Unenforced
 from contracts_pipeline.checks.schema import ColumnExists, NoExtraColumns, TypeFits
 from contracts_pipeline.checks.shares import Accuracy, ColumnCompleteness, RowCompleteness
 from contracts_pipeline.checks.timeliness import Freshness, OnTime, Retention
@@ -15,6 +15,7 @@ from contracts_pipeline.checks.values import AllowedValues, InRange, LengthInRan
 from contracts_pipeline.contract.columns import ColumnPath, Item
 from contracts_pipeline.contract.keys import foreign_keys, resolve, unique_keys
 from contracts_pipeline.contract.model import Contract, Override, Rule
+from contracts_pipeline.contract.types import UNKNOWN
 
 
 def compile_checks(contract: Contract) -> tuple[Check, ...]:
@@ -37,7 +38,8 @@ def _column_checks(contract: Contract, path: ColumnPath, column: Item) -> Iterat
     # Items exist with their array, and their type is part of the array's.
     if not path.is_item:
         yield ColumnExists(column=path)
-        yield TypeFits(column=path, declared=column.full_type)
+        if column.type != UNKNOWN:
+            yield TypeFits(column=path, declared=column.full_type)
     if column.required:
         yield NotNull(column=path)
     if column.completeness is not None:
@@ -55,12 +57,24 @@ def _column_checks(contract: Contract, path: ColumnPath, column: Item) -> Iterat
 
 
 def _rule_check(contract: Contract, rule: Rule) -> Check:
+    terms = rule.terms
+    if terms.reason is not None:
+        return Unenforced(name=rule.name, promise=terms.promise or "", digest=terms.digest, reason=terms.reason)
     # sqlglot is slow to import, and most contracts have no rule.
     from contracts_pipeline.contract.rule_sql import parse_condition, parse_query
 
     if rule.expression is None:
         query = Query(parse_query(rule.query or "", contract.types))
-        return QueryRule(name=rule.name, query=query, low=rule.min, high=rule.max)
+        return QueryRule(
+            name=rule.name,
+            query=query,
+            low=rule.min,
+            high=rule.max,
+            exclusive=terms.exclusive,
+            excluded=terms.excluded,
+            counts=terms.counts,
+            in_percent=terms.in_percent,
+        )
     where = parse_condition(rule.where, contract.types) if rule.where else None
     return RowRule(name=rule.name, breach=BreaksRule(parse_condition(rule.expression, contract.types), where))
 

@@ -42,6 +42,8 @@ def override_faults(contract: Contract) -> Iterator[Fault]:
 
 
 def _with_plain_sql(rule: Rule) -> Rule:
+    if not rule.is_enforced:
+        return rule
     if rule.query:
         return Rule(name=rule.name, query="SELECT count(*) FROM {table}")
     return Rule(name=rule.name, expression="true")

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from decimal import Decimal
 from fractions import Fraction
 from typing import Any
@@ -12,6 +12,7 @@ from contracts_pipeline.checks.base import Check, PredicateCheck, Verdict, band,
 from contracts_pipeline.checks.facts import Occasion
 from contracts_pipeline.checks.measures import BreaksRule, Count, Measure, Predicate, Query, columns_of
 from contracts_pipeline.contract.columns import ColumnPath
+from contracts_pipeline.contract.model import Severity
 
 
 def _one_line(sql: str) -> str:
@@ -57,6 +58,10 @@ class QueryRule(Check):
     query: Query
     low: Decimal | None
     high: Decimal | None
+    exclusive: bool = False
+    excluded: tuple[Decimal, Decimal] | None = None
+    counts: str | None = field(default=None, compare=False)
+    in_percent: bool = field(default=False, compare=False)
 
     @property
     def subject(self) -> str:
@@ -68,7 +73,14 @@ class QueryRule(Check):
 
     @property
     def promised(self) -> str:
-        return band(self.low, self.high)
+        low, high = self.excluded or (self.low, self.high)
+        text = band(low, high)
+        if self.exclusive:
+            ends = (("above", low), ("below", high))
+            text = " and ".join(f"{side} {words.number(end)}" for side, end in ends if end is not None)
+        if self.excluded:
+            text = f"not {text}"
+        return text + ("" if self.counts is None else "% of rows" if self.in_percent else " rows")
 
     def measures(self, occasion: Occasion) -> Sequence[Measure]:
         return (self.query,)
@@ -79,6 +91,39 @@ class QueryRule(Check):
             return Verdict("error", f"the query of {self.name} gave {'null' if number is None else 'no finite number'}")
         # Through its text, so that the double nearest to 0.1 meets a bound of 0.1.
         value = Fraction(str(number))
-        measured = words.rounded(value, self.low, self.high, 0)
-        held = in_band(value, self.low, self.high)
-        return Verdict(outcome_of(held), f"the query of {self.name} gives {measured}", measured, float(value))
+        ends = self.excluded or (self.low, self.high)
+        measured = words.rounded(value, *ends, 0)
+        inside = in_band(value, *ends) and not (self.exclusive and value in ends)
+        outcome = outcome_of(inside != bool(self.excluded))
+        if self.counts is None:
+            return Verdict(outcome, f"the query of {self.name} gives {measured}", measured, float(value))
+        counted = round(value * rows / 100 if self.in_percent else value)
+        message = f"{self.counts} in {counted:,} of {words.count(rows, 'row')}"
+        if self.in_percent:
+            return Verdict(outcome, f"{message} ({measured}%)", f"{measured}% of rows", float(value), counted, rows)
+        return Verdict(outcome, message, words.count(counted, "row"), float(value), counted, rows)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Unenforced(Check):
+    """A promise of an ODCS file that nothing here can measure. It is in every report, and never as kept."""
+
+    kind = "rule"
+    category = "rules"
+
+    severity: Severity = "low"
+    name: str
+    promise: str
+    digest: str | None
+    reason: str = field(compare=False)
+
+    @property
+    def subject(self) -> str:
+        return self.name
+
+    @property
+    def promised(self) -> str:
+        return self.promise
+
+    def judge(self, numbers: Sequence[Any], rows: int, occasion: Occasion) -> Verdict:
+        return Verdict("skipped", f"not enforced: {self.reason}")

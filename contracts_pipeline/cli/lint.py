@@ -1,10 +1,11 @@
 """`contracts lint`."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict
+from datetime import UTC, datetime
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -16,14 +17,21 @@ from contracts_pipeline.cli.common import (
     FormatOption,
     OutputOption,
     chosen_format,
+    complain,
     emit,
     refuse_to_overwrite,
 )
 from contracts_pipeline.errors import Problem
 
+if TYPE_CHECKING:
+    from contracts_pipeline.contract.model import Contract
+
 
 def lint(
     paths: Annotated[list[Path] | None, typer.Argument(help="Contract files or folders. Left out: contracts/.")] = None,
+    production: Annotated[
+        bool, typer.Option("--production", help="Also ask for what others need before they rely on a table.")
+    ] = False,
     format_: FormatOption = None,
     output: OutputOption = None,
 ) -> None:
@@ -33,21 +41,56 @@ def lint(
     tree = read_tree(paths or [DEFAULT_FOLDER])
     known = {contract.name: contract for contract in tree.contracts}
     dangling = [problem for contract in tree.contracts for problem in reference_problems(contract, known)]
-    problems = sorted({*tree.problems, *dangling})
+    problems = sorted({*tree.problems, *dangling, *(_unready(tree.contracts) if production else ())})
     files = sorted({*(contract.origin.label for contract in tree.contracts), *(str(file.path) for file in tree.broken)})
     refuse_to_overwrite(output, map(Path, files))
-    emit(render_problems(problems, files, chosen_format(format_, output)), output)
+    unenforced, chosen = sorted(_unenforced(tree.contracts)), chosen_format(format_, output)
+    if chosen is Format.JUNIT and unenforced:
+        complain("\n".join(map(str, unenforced)))
+    emit(render_problems(problems, files, chosen, unenforced, len(tree.contracts)), output)
     raise typer.Exit(Exit.INVALID if problems else Exit.HOLDS)
 
 
-def render_problems(problems: Sequence[Problem], files: Sequence[str], chosen: Format) -> str:
+def _unready(contracts: "Sequence[Contract]") -> Iterator[Problem]:
+    from contracts_pipeline.contract.lint.readiness import readiness_faults
+    from contracts_pipeline.settings import load_settings
+
+    today, has_default_route = datetime.now(UTC).date(), bool(load_settings().alerts.default)
+    for contract in contracts:
+        for fault in readiness_faults(contract, today, has_default_route=has_default_route):
+            yield contract.origin.problem(fault.at, f"{contract.name} is not ready for production: {fault.message}")
+
+
+def _unenforced(contracts: "Sequence[Contract]") -> Iterator[Problem]:
+    for contract in contracts:
+        for index, rule in enumerate(contract.rules):
+            if not rule.is_enforced:
+                message = f"not enforced: {contract.name} rule:{rule.name} ({rule.terms.promise}): {rule.terms.reason}"
+                yield contract.origin.problem(("rules", index), message)
+
+
+def render_problems(
+    problems: Sequence[Problem],
+    files: Sequence[str],
+    chosen: Format,
+    unenforced: Sequence[Problem] = (),
+    contracts: int | None = None,
+) -> str:
     from contracts_pipeline.formats import junit, markdown
 
     if chosen is Format.JSON:
-        return json.dumps({"passed": not problems, "files": files, "problems": list(map(asdict, problems))}, indent=2)
-    if chosen is not Format.TEXT:
-        return (junit.problems if chosen is Format.JUNIT else markdown.problems)(problems, files)
-    if not problems:
-        return f"{words.count(len(files), 'contract')}, no problems"
-    summary = f"{words.count(len(problems), 'problem')} in {words.count(len({p.file for p in problems}), 'file')}"
-    return "\n".join([*(words.printable(str(problem)) for problem in problems), summary])
+        listed = {"problems": list(map(asdict, problems)), "not_enforced": list(map(asdict, unenforced))}
+        return json.dumps({"passed": not problems, "files": files} | listed, indent=2)
+    if chosen is Format.JUNIT:
+        return junit.problems(problems, files)
+    if chosen is Format.MARKDOWN:
+        rows = [(f"{note.file}:{note.line}:{note.column}", note.message) for note in unenforced]
+        return markdown.problems(problems, files) + (
+            f"\n\n{markdown.table(('Where', 'Promise'), rows)}" if rows else ""
+        )
+    summary = f"{words.count(contracts or len(files), 'contract')}, no problems"
+    if problems:
+        summary = f"{words.count(len(problems), 'problem')} in {words.count(len({p.file for p in problems}), 'file')}"
+    if unenforced:
+        summary += f"; {words.count(len(unenforced), 'promise')} not enforced"
+    return "\n".join([*(words.printable(str(line)) for line in (*unenforced, *problems)), summary])

@@ -210,7 +210,8 @@ def _fields_at(path: KeyPath) -> list[dataclasses.Field[Any]]:
             return []
         if typing.get_origin(shape) in (typing.Union, types.UnionType):
             shape = typing.get_args(shape)[0]
-    return [key for key in dataclasses.fields(shape) if key.name != "origin"] if dataclasses.is_dataclass(shape) else []
+    keys = dataclasses.fields(shape) if dataclasses.is_dataclass(shape) else ()
+    return [key for key in keys if not key.metadata.get("private")]
 
 
 _hints: typing.Callable[[Any], dict[str, Any]] = cache(typing.get_type_hints)

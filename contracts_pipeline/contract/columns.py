@@ -22,7 +22,7 @@ def _read_type(raw: object) -> DataType:
     return raw if isinstance(raw, DataType) else parse_type(scalars.as_text(raw))
 
 
-def _read_bound(raw: object, info: ValidationInfo) -> Value:
+def read_value(raw: object, declared: DataType) -> Value:
     """Reads a value as the column's type. Lint reports the types that take none."""
     readers = {
         "number": scalars.read_number,
@@ -30,17 +30,25 @@ def _read_bound(raw: object, info: ValidationInfo) -> Value:
         "date": scalars.read_date,
         "timestamp": scalars.read_time,
     }
-    value: Value = readers.get(info.data.get("type", UNKNOWN).family, scalars.as_text)(raw)  # type: ignore[assignment]
+    value: Value = readers.get(declared.family, scalars.as_text)(raw)  # type: ignore[assignment]
     return value
+
+
+def read_allowed(raw: object, declared: DataType) -> Value:
+    if isinstance(raw, scalars.Unquoted) and raw.is_null:
+        raise ValueError("a missing value is governed by 'nullable', so leave null out; quote it if you mean the text")
+    value = read_value(raw, declared)
+    if isinstance(value, Decimal) and declared.kind in INTEGER_BITS and value != value.to_integral_value():
+        raise ValueError(f"{raw} is no value of an integer column")
+    return value
+
+
+def _read_bound(raw: object, info: ValidationInfo) -> Value:
+    return read_value(raw, info.data.get("type", UNKNOWN))
 
 
 def _read_allowed(raw: object, info: ValidationInfo) -> Value:
-    if isinstance(raw, scalars.Unquoted) and raw.is_null:
-        raise ValueError("a missing value is governed by 'nullable', so leave null out; quote it if you mean the text")
-    value = _read_bound(raw, info)
-    if isinstance(value, Decimal) and info.data["type"].kind in INTEGER_BITS and value != value.to_integral_value():
-        raise ValueError(f"{raw} is no value of an integer column")
-    return value
+    return read_allowed(raw, info.data.get("type", UNKNOWN))
 
 
 _TYPE_SHAPE = WithJsonSchema({"type": "string", "examples": sorted(set(KINDS_BY_NAME.values()))})

@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import timedelta
+from decimal import Decimal
 from functools import cached_property
 from importlib import import_module
 from typing import Annotated, Any, Literal
@@ -33,6 +34,7 @@ from contracts_pipeline.contract.sla import ColumnNames, Sla
 from contracts_pipeline.contract.types import DataType, match_name
 
 FORMAT = 1
+NOBODY = "unknown"  # the team or contact of a contract whose file, in another format, names none
 
 Severity = Literal["high", "medium", "low"]
 Status = Literal["draft", "active", "deprecated", "retired"]
@@ -76,6 +78,19 @@ class Reference:
     """Its columns, in the same order. Left out: the same names."""
 
 
+@dataclass(frozen=True, kw_only=True)
+class Terms:
+    """What a rule of an ODCS file says beyond the native keys."""
+
+    exclusive: bool = False  # the ends of `min` to `max`, or of `excluded`, do not belong to it
+    excluded: tuple[Decimal, Decimal] | None = None  # the query's result lies outside these
+    counts: str | None = field(default=None, compare=False)  # completes "rows in which ..."
+    in_percent: bool = field(default=False, compare=False)
+    promise: str | None = None  # of a rule that is not enforced
+    digest: str | None = None  # of all that it says, so that an edit shows as a change
+    reason: str | None = field(default=None, compare=False)  # why it is not enforced
+
+
 @with_config(SECTION)
 @dataclass(frozen=True, kw_only=True)
 class Rule:
@@ -93,6 +108,11 @@ class Rule:
     """The lowest result of the query."""
     max: Number | None = None
     """The highest result of the query."""
+    terms: SkipJsonSchema[InstanceOf[Terms]] = field(default=Terms(), repr=False, metadata=PRIVATE)
+
+    @property
+    def is_enforced(self) -> bool:
+        return self.terms.reason is None
 
     @property
     def identifier(self) -> str:

@@ -73,7 +73,7 @@ class DataType:
         return "number" if self.kind in NUMERIC else "timestamp" if self.kind in TIMESTAMPS else self.kind
 
 
-# Stands in for a type that could not be read, so that the rest of the file can still be linted.
+# Of an ODCS column that promises no type. It also stands in for one that could not be read, so that lint can go on.
 UNKNOWN = DataType("unknown")
 
 
@@ -91,7 +91,7 @@ def match_name(wanted: str, names: Iterable[str]) -> str | None:
 
 def fits(stored: DataType, declared: DataType, *, in_map: bool = False) -> bool:
     """A struct's fields are columns with checks of their own, so they are compared here only inside a map."""
-    if stored.kind == "null":
+    if stored.kind == "null" or declared == UNKNOWN:
         return True
     if declared.kind in INTEGER_BITS:
         return stored.kind in INTEGER_BITS and INTEGER_BITS[stored.kind] <= INTEGER_BITS[declared.kind]

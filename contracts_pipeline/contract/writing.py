@@ -17,7 +17,7 @@ from contracts_pipeline.contract.types import DataType
 
 _WIDTH = 120
 _SET_APART = ("schema", "rules", "sla", "checks", "slaProperties", "customProperties")
-_BLOCKS = ("sla", "checks", "support", "access")
+_BLOCKS = ("sla", "checks", "support", "access", "metadata")
 _NEVER_FLOW = ("fields", "properties", "quality")
 _STR_TAG = "tag:yaml.org,2002:str"
 _ESCAPES = {"\\": "\\\\", '"': '\\"', "\n": "\\n", "\t": "\\t"}

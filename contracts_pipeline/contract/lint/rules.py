@@ -15,8 +15,9 @@ def rule_faults(contract: Contract) -> Iterator[Fault]:
             message = f"two rules are named '{rule.name}', or differ only in characters other than A-Z and 0-9"
             yield Fault((*at, "name"), message, ((*at, "name"),))
         seen.add(rule.identifier)
-        yield from _shape_faults(at, rule)
-        yield from _sql_faults(at, rule, contract)
+        if rule.is_enforced:
+            yield from _shape_faults(at, rule)
+            yield from _sql_faults(at, rule, contract)
 
 
 def _shape_faults(at: KeyPath, rule: Rule) -> Iterator[Fault]:
@@ -24,7 +25,7 @@ def _shape_faults(at: KeyPath, rule: Rule) -> Iterator[Fault]:
         message = f"rule {rule.name} needs either 'expression' or 'query'"
         yield Fault(at, message, ((*at, "expression"), (*at, "query")))
     elif rule.query:
-        yield from band_faults(at, f"rule {rule.name}", rule.min, rule.max)
+        yield from band_faults(at, f"rule {rule.name}", *(rule.terms.excluded or (rule.min, rule.max)))
         if rule.where:
             yield Fault((*at, "where"), f"rule {rule.name}: 'where' goes with an expression; put WHERE in the query")
     else:

@@ -1,0 +1,80 @@
+"""What a valid contract still lacks before others should rely on it."""
+
+from collections.abc import Iterator
+from datetime import date
+
+from contracts_pipeline.contract.lint.columns import written_columns
+from contracts_pipeline.contract.lint.fault import Fault
+from contracts_pipeline.contract.model import NOBODY, Contract
+from contracts_pipeline.words import listing
+
+STATUS_BY_FOLDER = {
+    "active": "active",
+    "drafts": "draft",
+    "draft": "draft",
+    "deprecated": "deprecated",
+    "retired": "retired",
+}
+_PLACEHOLDERS = (NOBODY, "todo", "tbd", "changeme", "?", "-", "n/a")
+
+
+def readiness_faults(contract: Contract, today: date, *, has_default_route: bool) -> Iterator[Fault]:
+    yield from _folder_faults(contract)
+    if contract.status == "retired":
+        return
+    yield from _description_faults(contract)
+    yield from _party_faults(contract)
+    sla = contract.sla
+    if not (sla.freshness or sla.delivery):
+        yield Fault(("sla",), "nothing would notice stale data; add sla.freshness or sla.delivery")
+    if not (sla.volume or sla.row_count):
+        yield Fault(("sla",), "nothing would notice a change in volume; add sla.volume or sla.row_count")
+    if not (contract.alerts.high or contract.alerts.medium or has_default_route):
+        yield Fault(("alerts",), "a breach would alert nobody; name a channel under alerts.high")
+    for at, path, column in written_columns(contract):
+        if column.pii and not any(contract.columns[holder].classification for holder in path.lineage):
+            yield Fault((*at, "pii"), f"{path} is pii, but has no classification")
+    last, every = contract.review.last, contract.review.every
+    if last is None or every is None:
+        yield Fault(("review",), "no review is scheduled; add review.last and review.every")
+    elif today - last > every:
+        yield Fault(("review", "last"), f"the review is overdue: it was due on {last + every}")
+
+
+def _is_blank(text: str | None) -> bool:
+    return not text or text.strip().lower() in ("", *_PLACEHOLDERS) or text.lstrip().startswith("TODO")
+
+
+def _description_faults(contract: Contract) -> Iterator[Fault]:
+    if _is_blank(contract.description):
+        yield Fault(("description",), "the table has no description")
+    # An array's description covers its items.
+    bare = [
+        (at, str(path)) for at, path, c in written_columns(contract) if not path.is_item and _is_blank(c.description)
+    ]
+    if bare:
+        yield Fault(bare[0][0], f"columns without a description: {listing([name for _, name in bare], 10)}")
+
+
+def _party_faults(contract: Contract) -> Iterator[Fault]:
+    for key in ("team", "contact"):
+        if _is_blank(getattr(contract.producer, key)):
+            yield Fault(("producer", key), f"the producer has no {key}")
+    if not contract.consumers:
+        yield Fault(("consumers",), "no consumer is named, so nobody is told of a change")
+    for index, consumer in enumerate(contract.consumers):
+        if _is_blank(consumer.contact):
+            yield Fault(("consumers", index), f"the consumer {consumer.team} has no contact")
+
+
+def _folder_faults(contract: Contract) -> Iterator[Fault]:
+    """The nearest status folder counts, up to the top of the tree."""
+    origin = contract.origin
+    for folder in origin.path.parents if origin.path else ():
+        if expected := STATUS_BY_FOLDER.get(folder.name):
+            # A deprecated contract's folder is where it stays once it is retired.
+            if contract.status != expected and (expected, contract.status) != ("deprecated", "retired"):
+                yield Fault(("status",), f"its status is {contract.status}, but it is in the folder {folder.name}/")
+            return
+        if folder.name == "contracts" or not any(above.name == "contracts" for above in folder.parents):
+            return

@@ -1,0 +1,1 @@
+"""The Open Data Contract Standard, read into the model and written from it."""

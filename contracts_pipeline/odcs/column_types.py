@@ -1,0 +1,88 @@
+"""A property's `logicalType` and `physicalType` as one Spark type."""
+
+import re
+
+from contracts_pipeline.contract.types import INTEGER_BITS, NESTED, UNKNOWN, DataType, parse_type
+from contracts_pipeline.odcs.values import Node, is_true, text
+
+_LOGICAL = {
+    **{name: name for name in ("string", "date", "timestamp", "number", "boolean", "array", "map")},
+    "integer": "bigint",
+    "object": "struct",
+    "vector": "array",
+}
+# Other databases' names for types that Spark has.
+_FOREIGN = {
+    **dict.fromkeys(("int2", "smallserial"), "smallint"),
+    **dict.fromkeys(("int4", "int32", "serial", "mediumint"), "int"),
+    **dict.fromkeys(("int8", "int64", "bigserial"), "bigint"),
+    **dict.fromkeys(("float4", "float32"), "float"),
+    **dict.fromkeys(("float8", "float64"), "double"),
+    **dict.fromkeys(("bpchar", "nchar", "nvarchar", "varchar2", "nvarchar2"), "varchar"),
+    **dict.fromkeys(("bytea", "varbinary", "blob"), "binary"),
+    **dict.fromkeys(("timestamp_tz", "datetime2"), "timestamp"),
+    **dict.fromkeys(("object", "record"), "struct"),
+    "list": "array",
+}
+
+
+def physical_type(written: str) -> DataType | None:
+    spelled = re.sub(r"\[(\d+)\]", r"(\1)", written.strip())
+    spelled = re.sub(r"^(timestamp\w*|datetime2?) *\(\d\)", r"\1", spelled, flags=re.IGNORECASE)
+    spelled = re.sub(r"^\w+", lambda name: _FOREIGN.get(name[0].lower(), name[0]), spelled)
+    try:
+        return parse_type(spelled)
+    except ValueError:
+        return None
+
+
+def type_of(written: Node, inherited: DataType | None) -> tuple[DataType, bool]:
+    """The type, and whether it is all that was promised. `inherited` is what the parent's physicalType spells."""
+    spelled = text(written.get("physicalType"))
+    physical = physical_type(spelled) if spelled else inherited
+    logical = _logical_type(written)
+    if physical and _refines(physical, logical, written):
+        is_zoneless = physical.kind == "timestamp" and logical.kind == "timestamp_ntz"
+        return logical if is_zoneless else physical, True
+    if written.get("logicalType") == "object" and "properties" not in written and spelled:
+        return UNKNOWN, False  # importers call whatever they do not know an object
+    return logical, not (spelled or inherited or written.get("logicalType") == "time")
+
+
+def _logical_type(written: Node) -> DataType:
+    options = written.get("logicalTypeOptions", {})
+    if "logicalType" not in written:
+        return DataType("struct" if "properties" in written else "array" if "items" in written else UNKNOWN.kind)
+    kind = _LOGICAL.get(written["logicalType"], UNKNOWN.kind)
+    if kind == "number":
+        kind = {"f32": "float", "f64": "double"}.get(options.get("format"), kind)
+    elif kind == "date" and re.search("[Hh]", re.sub("'[^']*'", "", options.get("format", ""))):
+        kind = "timestamp"  # before 3.1, `date` was the only type for times
+    elif kind == "timestamp" and not is_true(options.get("timezone", True)):
+        kind = "timestamp_ntz"
+    return DataType(kind, element=DataType("number") if written.get("logicalType") == "vector" else None)
+
+
+def _refines(physical: DataType, logical: DataType, written: Node) -> bool:
+    match written.get("logicalType"):
+        case None:
+            return logical == UNKNOWN or physical.kind == logical.kind
+        case "integer":
+            return physical.kind in INTEGER_BITS or (physical.precision is not None and not physical.scale)
+        case "string":
+            return physical.kind in ("string", "binary")
+        case "date":
+            return physical.family in ("date", "timestamp")
+        case "object":
+            return physical.kind == "struct" or "properties" not in written
+        case "vector":
+            return physical.kind == "array" and physical.element is not None
+    return physical.family == logical.family
+
+
+def logical_type_for(declared: DataType) -> str:
+    if declared.kind in NESTED:
+        return {"array": "array", "map": "map" if declared.key else "object", "struct": "object"}[declared.kind]
+    if declared.kind in INTEGER_BITS:
+        return "integer"
+    return declared.family if declared.family in _LOGICAL else "string"

@@ -1,0 +1,101 @@
+"""A contract that was read from ODCS, in native keys alone."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+from contracts_pipeline.contract.model import NOBODY, Contract, Rule
+from contracts_pipeline.contract.origin import Origin
+from contracts_pipeline.contract.types import UNKNOWN
+from contracts_pipeline.contract.writing import Draft, to_data
+from contracts_pipeline.odcs.mending import mend
+from contracts_pipeline.odcs.specification import as_odcs
+from contracts_pipeline.odcs.values import Node, elements, entries, is_odcs, is_specification, typed
+from contracts_pipeline.odcs.variables import variables_in
+from contracts_pipeline.words import listing
+
+_CARRIED = {
+    *("id", "name", "physicalName", "logicalType", "physicalType", "logicalTypeOptions", "description", "enum"),
+    *("required", "unique", "primaryKey", "primaryKeyPosition", "classification", "quality", "relationships"),
+    *("properties", "items", "map", "semanticType"),
+}
+
+
+def is_importable(data: Any) -> bool:
+    """Also a file that has lost the keys that say what it is, but lists tables as the standard does."""
+    has_tables = any("properties" in table for _, table in entries(data, "schema"))
+    return is_odcs(data) or is_specification(data) or has_tables
+
+
+def as_valid_odcs(data: Node, origin: Origin) -> tuple[Node, Origin, list[str]]:
+    """With notes on what was mended or left out. Consumes `data`."""
+    data, origin, notes = as_odcs(data, origin) if is_specification(data) else (data, origin, [])
+    notes += mend(data, origin)
+    return data, origin, notes + _file_notes(data)
+
+
+def _file_notes(data: Node) -> list[str]:
+    """What a native contract has no key for. To be asked before the file is read, which fills its variables in."""
+    left = Counter(
+        key
+        for at, element in elements(data)
+        for key, value in element.items()
+        if key not in _CARRIED
+        and typed(value) not in (False, -1, [], ["pii"])
+        and not (len(at) == 2 and key in ("tags", "customProperties"))
+    )
+    left.update(key for key in ("context",) if key in data)
+    if isinstance(servers := data.get("servers"), list) and len(servers) > 1:
+        left["further servers"] = len(servers) - 1
+    notes = (
+        [f"left out, as they promise nothing: {listing([f'{k} ({n})' for k, n in left.items()], 20)}"] if left else []
+    )
+    if names := sorted({name for _, name in variables_in(data)}):
+        notes.append(f"a native contract has no variables, so these are filled in where set: {listing(names, 20)}")
+    return notes
+
+
+def draft_of(contract: Contract) -> Draft:
+    """Promises that are not enforced go under `metadata`, so that they are not lost."""
+    data, notes = to_data(contract), []
+    data["rules"] = [
+        _bounded(keys, rule)
+        for keys, rule in zip(data.get("rules", ()), contract.rules, strict=True)
+        if rule.is_enforced
+    ]
+    for rule in (rule for rule in contract.rules if not rule.is_enforced):
+        line = contract.origin.position(("rules", contract.rules.index(rule)))[0]
+        notes.append(f"line {line}: not enforced: {rule.terms.promise}: {rule.terms.reason}")
+        data.setdefault("metadata", {}).setdefault("not_enforced", {})[rule.name] = rule.terms.promise
+        data.get("checks", {}).pop(f"rule:{rule.name}", None)
+    if untyped := list(_guess_types(data["schema"], "")):
+        notes.append(f"a native column needs a type, so string is a guess for {listing(untyped, 20)}")
+    if NOBODY in (contract.producer.team, contract.producer.contact):
+        notes.append("the file names no team or no contact; fill in 'producer'")
+    return Draft({key: value for key, value in data.items() if value not in ([], {})}, notes)
+
+
+def _bounded(keys: Node, rule: Rule) -> Node:
+    """Native bounds are included, so any other kind moves into the query, which then gives 1 or 0."""
+    terms = rule.terms
+    if not terms.exclusive and not terms.excluded:
+        return keys
+    low, high = terms.excluded or (rule.min, rule.max)
+    ends = zip((">", "<") if terms.exclusive else (">=", "<="), (low, high), strict=True)
+    inside = " AND ".join(f"measured {operator} {end:f}" for operator, end in ends if end is not None)
+    scalar = f"({rule.query}\n)" if "--" in (rule.query or "") else f"({rule.query})"
+    query = (
+        f"SELECT int({f'NOT ({inside})' if terms.excluded else inside}) FROM (SELECT {scalar} AS measured) AS result"
+    )
+    return {key: value for key, value in keys.items() if key not in ("min", "max")} | {"query": query, "min": 1}
+
+
+def _guess_types(columns: list[Node], parent: str) -> Iterator[str]:
+    for column in columns:
+        name = f"{parent}.{column['name']}".lstrip(".") if "name" in column else f"{parent}[]"
+        # In `struct<unknown:int>` it is a field's name.
+        column["type"], guessed = re.subn(rf"\b{UNKNOWN.kind}(?=[,>]|$)", "string", column["type"])
+        if guessed:
+            yield name
+        yield from _guess_types([*column.get("fields", ()), *([column["items"]] if "items" in column else ())], name)

@@ -1,0 +1,173 @@
+"""A file that breaks the standard's JSON Schema, changed in place until it does not. Every change gets a note."""
+
+import re
+from typing import Any
+
+from contracts_pipeline.contract.origin import KeyPath, Origin
+from contracts_pipeline.contract.scalars import Unquoted, read_version
+from contracts_pipeline.odcs.column_types import logical_type_for, physical_type
+from contracts_pipeline.odcs.standard import OPERATORS, Breach, breaches
+from contracts_pipeline.odcs.upgrade import upgrade
+from contracts_pipeline.odcs.values import Node, is_null, number, text, typed
+
+_MOST_ROUNDS = 30
+_DEFAULTS = {"apiVersion": "v3.2.0", "kind": "DataContract", "id": "imported", "version": "1.0.0"}
+_OTHER_NAMES = {
+    "mustbegreaterthanorequalto": "mustBeGreaterOrEqualTo",
+    "mustbelessthanorequalto": "mustBeLessOrEqualTo",
+    "columns": "properties",
+    "fields": "properties",
+    "type": "physicalType",
+    "isprimarykey": "primaryKey",
+    "primary": "primaryKey",
+    "isunique": "unique",
+}
+_HOMES = {
+    "logicalTypeOptions": (
+        *("minLength", "maxLength", "pattern", "format", "minItems", "maxItems", "uniqueItems"),
+        *("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"),
+    ),
+    "arguments": ("validValues", "missingValues", "pattern", "properties"),
+}
+_NAMING_KEYS = {"schema": "name", "properties": "name", "servers": "server"}
+_MAIN_KEYS = {"description": "purpose", "enum": "value", "support": "channel", "team": "name", "members": "username"}
+
+
+def mend(data: Node, origin: Origin) -> list[str]:
+    notes = []
+    upgrade(data)
+    for _ in range(_MOST_ROUNDS):
+        found = breaches(data)
+        changed: list[KeyPath] = []
+        # From the end, so that taking an item out moves none that is still to be mended.
+        for breach in sorted(found, key=lambda breach: [(str(type(step)), step) for step in breach.at], reverse=True):
+            if not any(breach.at[: len(at)] == at or at[: len(breach.at)] == breach.at for at in changed):
+                fault = origin.problem(breach.at, breach.message(data))
+                remedy, at = _mended(data, breach)
+                changed.append(at)
+                notes.append((fault.line, f"line {fault.line}: {fault.message}: {remedy}"))
+        if not found:
+            break
+    if isinstance(version := data.get("version"), str) and not _is_semantic(version):
+        data["version"] = ".".join(str(int(part)) for part in re.findall(r"\d+", version)[:3]) or "1.0.0"
+        line = origin.position(("version",))[0]
+        notes.append((line, f"line {line}: version: '{version}' is not semantic: mended to {data['version']}"))
+    return [note for _, note in sorted(dict.fromkeys(notes))]
+
+
+def _is_semantic(version: str) -> bool:
+    try:
+        return "${" in version or bool(read_version(version.lstrip("vV")))
+    except ValueError:
+        return False
+
+
+def _at(data: Any, path: KeyPath) -> Any:
+    for step in path:
+        data = data[step]
+    return data
+
+
+def _mended(data: Node, breach: Breach) -> tuple[str, KeyPath]:
+    """What was done, and to what."""
+    at = breach.at
+    holder, key = _at(data, at[:-1]), at[-1]
+    if breach.kind == "unknown" and (home := _rehoused(holder, str(key), breach)):
+        return f"mended by reading it as {home}", at
+    if breach.kind == "required" and key == "map":
+        holder |= {"logicalType": "object", "physicalType": holder.get("physicalType", "map")}
+        return "mended by taking its physicalType", at[:-1]
+    if breach.kind == "required" and key in ("key", "value") and at[-2] == "map":
+        holder[key] = {}
+        return "mended by leaving its type open", at
+    if breach.kind == "operators" and len(used := [name for name in OPERATORS if name in holder[key]]) > 1:
+        rule = holder[key]
+        first, *others = ({k: v for k, v in rule.items() if k == name or k not in used} for name in used)
+        holder[key] = first
+        holder += others
+        return "mended by making one rule of each", at
+    if (value := _corrected(holder, breach)) is not None:
+        holder[key] = value
+        return f"mended to {value}" if breach.kind in ("required", "enum") else "mended", at
+    return _taken_out(data, breach)
+
+
+def _folded(key: str) -> str:
+    return re.sub(r"[-_ ]", "", key).lower()
+
+
+def _rehoused(holder: Node, key: str, breach: Breach) -> str | None:
+    known = breach.expected or frozenset()
+    meant = {_folded(name): name for name in known}.get(_folded(key)) or _OTHER_NAMES.get(_folded(key))
+    if meant and meant in known and meant not in holder:
+        holder[meant] = holder.pop(key)
+        return meant
+    if key in ("nullable", "isNullable") and "required" in known and isinstance(flag := typed(holder[key]), bool):
+        del holder[key]
+        holder.setdefault("required", Unquoted(not flag))
+        return "the opposite of required"
+    for home, keys in _HOMES.items():
+        inner = holder.get(home, {})
+        if home in known and key in keys and isinstance(inner, dict) and key not in inner:
+            holder[home] = inner | {key: holder.pop(key)}
+            return f"{home}.{key}"
+    return None
+
+
+def _corrected(holder: Any, breach: Breach) -> Any:
+    """A value that says the same in the standard's way, if there is one."""
+    key = breach.at[-1]
+    if len(breach.at) == 1 and key in _DEFAULTS and (breach.kind != "type" or is_null(holder[key])):
+        return _DEFAULTS[str(key)]
+    if breach.kind == "required":
+        return {"server": "unnamed"}.get(str(key))
+    value = holder[key]
+    if breach.kind == "uniqueItems" and key == "enum":
+        return list({repr(typed(item)): item for item in value}.values())
+    if breach.kind == "enum" and isinstance(value, str):
+        alike = {_folded(name): name for name in breach.expected}.get(_folded(value))
+        if alike or key != "logicalType":
+            return alike
+        holder.setdefault("physicalType", str(value))
+        declared = physical_type(value)
+        return "object" if declared is None or declared.kind == "map" else logical_type_for(declared)
+    return None if is_null(value) or breach.kind not in ("type", "shape") else _reshaped(value, breach)
+
+
+def _reshaped(value: Any, breach: Breach) -> Any:
+    wanted = breach.expected or ("object",)
+    key = str(breach.at[-2] if isinstance(breach.at[-1], int) else breach.at[-1])
+    if "array" in wanted:
+        if isinstance(value, dict) and key in _NAMING_KEYS and all(isinstance(item, dict) for item in value.values()):
+            return [{_NAMING_KEYS[key]: name} | item for name, item in value.items()]
+        if isinstance(value, dict) and key == "customProperties" and "property" not in value:
+            return [{"property": name, "value": item} for name, item in value.items()]
+        return [value]
+    if not isinstance(value, str):
+        return None
+    if "object" in wanted:
+        return {_MAIN_KEYS[key]: value} if key in _MAIN_KEYS else None
+    if "boolean" in wanted:
+        flag = {"true": "true", "yes": "true", "false": "false", "no": "false"}.get(value.lower())
+        return flag and Unquoted(flag)
+    if "string" in wanted:
+        return str(value)
+    return Unquoted(value) if number(value) is not None and not isinstance(value, Unquoted) else None
+
+
+def _taken_out(data: Node, breach: Breach) -> tuple[str, KeyPath]:
+    at = breach.at[:-1] if breach.kind == "required" else breach.at
+    place = max((index for index, step in enumerate(at[:-1]) if step == "quality"), default=None)
+    inside = () if place is None else at[place + 2 :]
+    if place is not None and isinstance(rule := _at(data, at[: place + 2]), dict) and _decides(inside, breach):
+        # Without that key the rule would promise something else, so it stays only as text.
+        kept = {key: found for key in ("name", "description") if (found := text(rule.get(key)))}
+        _at(data, at[: place + 1])[at[place + 1]] = kept | {"type": "text"}
+        return "the rule is left out", at[: place + 2]
+    del _at(data, at[:-1])[at[-1]]
+    return "left out", at
+
+
+def _decides(inside: KeyPath, breach: Breach) -> bool:
+    meaning = ("type", "metric", "query", "arguments", "unit", *OPERATORS)
+    return not inside or inside[0] in meaning or (breach.kind == "unknown" and inside[0] in ("where", "filter"))

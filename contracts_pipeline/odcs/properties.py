@@ -1,0 +1,162 @@
+"""A table's properties as native columns."""
+
+from dataclasses import replace
+from typing import Any
+
+from contracts_pipeline.contract.columns import ROOT
+from contracts_pipeline.contract.origin import KeyPath
+from contracts_pipeline.contract.types import UNKNOWN, DataType
+from contracts_pipeline.odcs import stash
+from contracts_pipeline.odcs.column_types import type_of
+from contracts_pipeline.odcs.options import read_enum, read_options
+from contracts_pipeline.odcs.table import Property, Table, slug
+from contracts_pipeline.odcs.values import Node, entries, is_null, is_true, parts, text, typed
+from contracts_pipeline.words import did_you_mean, listing
+
+_PROMISES = ("required", "unique", "primaryKey", "enum", "logicalTypeOptions", "quality", "relationships")
+_SOURCES = {"name": "name", "type": "logicalType", "description": "description", "classification": "classification"}
+
+
+def read_properties(table: Table) -> None:
+    reader = _Reader(table)
+    root = Property(table.at, table.written, ROOT, (), (), (), table.data, DataType("struct"))
+    table.types = dict(reader.fields(root, "schema"))
+    table.places["schema",] = (*table.at, "properties")
+    for column in table.properties:
+        _read_keys(table, column)
+        read_enum(table, column)
+        read_options(table, column)
+    if reader.unchecked:
+        promise = f"the types of {listing(list(reader.unchecked))}"
+        reason = "they are no Spark types, or contradict logicalType, which is checked where Spark has it"
+        table.leave("physical_types", next(iter(reader.unchecked.values())), promise, reason, sorted(reader.unchecked))
+    if not table.properties:
+        table.data.setdefault("extra_columns", "allow")
+        table.leave("properties", table.at, "the table's columns", "the file lists no stored properties for it")
+
+
+class _Reader:
+    def __init__(self, table: Table) -> None:
+        self.table = table
+        self.unchecked: dict[str, KeyPath] = {}
+
+    def fields(self, parent: Property, key: str) -> list[tuple[str, DataType]]:
+        spelled = dict(parent.type.fields or ())
+        columns: list[Node] = []
+        found = []
+        for at, written in entries(parent.written, "properties", parent.at):
+            name = text(written.get("physicalName")) or str(written["name"])
+            semantic = written.get("semanticType")
+            if semantic == "measure" or (semantic == "dimension" and "transformLogic" in written):
+                said = {key: written.get(key) for key in ("transformLogic", "logicalType", *_PROMISES)}
+                reason = "it is computed, so the table has no such column"
+                self.table.leave(f"{slug(name)}_{semantic}", at, f"the {semantic} {name}", reason, said)
+                continue
+            column = self.column(parent, name, at, written, (key, len(columns)), spelled.pop(name, None))
+            columns.append(column.keys)
+            found.append((name, column.type))
+        if columns:
+            parent.keys[key] = columns + [{"name": name, "type": part} for name, part in spelled.items()]
+        return found + list(spelled.items())
+
+    def column(
+        self, parent: Property, name: str | None, at: KeyPath, written: Node, step: KeyPath, inherited: DataType | None
+    ) -> Property:
+        own = () if name is None else (str(written["name"]),)
+        path = parent.path.child(name)
+        column = Property(
+            at=at,
+            written=written,
+            path=path,
+            names=(*parent.names, *own),
+            ids=(*parent.ids, *([str(written.get("id", own[0]))] if own else ())),
+            native_at=(*parent.native_at, *step),
+            keys={} if name is None else {"name": name},
+            type=self.type(str(path), at, written, inherited),
+        )
+        self.table.properties.append(column)
+        self.table.places[column.native_at] = at
+        self.table.places |= {(*column.native_at, key): (*at, source) for key, source in _SOURCES.items()}
+        column.keys["type"] = column.type
+        if column.type.kind == "struct" and (fields := self.fields(column, "fields")):
+            column.type = DataType("struct", fields=tuple(fields))
+        elif column.type.kind == "array" and "items" in written:
+            items = self.column(column, None, (*at, "items"), written["items"], ("items",), column.type.element)
+            column.keys["items"] = items.keys
+            column.type = DataType("array", element=items.type)
+        elif column.type.kind == "map":
+            column.type = column.keys["type"] = self.inside_map(str(path), at, written, column.type)
+        if "fields" in column.keys or "items" in column.keys:
+            column.keys["type"] = DataType(column.type.kind)
+        return column
+
+    def type(self, label: str, at: KeyPath, written: Node, inherited: DataType | None) -> DataType:
+        declared, is_whole = type_of(written, inherited)
+        if not is_whole:
+            spelled = written.get("physicalType") or inherited or written["logicalType"]
+            self.unchecked[f"{label} ({spelled})"] = (*at, "physicalType")
+        return _type_of_values(written) if declared == UNKNOWN else declared
+
+    def inside_map(self, label: str, at: KeyPath, written: Node, declared: DataType) -> DataType:
+        """A map's keys and values are no columns, so they have a type and nothing more."""
+        spelled: dict[Any, DataType | None] = {
+            "key": declared.key,
+            "value": declared.element,
+            "items": declared.element,
+        }
+        fields = dict(declared.fields or ())
+        for place, part in parts(written, at):
+            step = text(part.get("physicalName")) or str(part["name"]) if isinstance(place[-1], int) else place[-1]
+            inner = f"{label}.{step}"
+            own = self.type(inner, place, part, fields.get(step) if isinstance(place[-1], int) else spelled[step])
+            promises = {key: part[key] for key in _PROMISES if typed(part.get(key)) not in (None, False, [], {})}
+            if promises:
+                reason = "inside a map only types are checked"
+                self.table.leave(slug(inner), place, f"{listing(list(promises))} of {inner}", reason, promises)
+            own = self.inside_map(inner, place, part, own)
+            if isinstance(place[-1], int):
+                fields[step] = own
+            else:
+                spelled["key" if step == "key" else "value"] = own
+        if declared.length is not None:
+            reason = "inside a map only types are checked"
+            self.table.leave(f"{slug(label)}_length", at, f"at most {declared.length} characters in {label}", reason)
+        if declared.kind == "struct":
+            return DataType("struct", fields=tuple(fields.items()) or None)
+        return replace(declared, length=None, key=spelled["key"], element=spelled["value"])
+
+
+def _type_of_values(written: Node) -> DataType:
+    """A column without a type still has one where its `enum` shows it."""
+    kinds = {type(typed(entry["value"])) for _, entry in entries(written, "enum") if not is_null(entry["value"])}
+    if not kinds:
+        return UNKNOWN
+    return DataType("string" if str in kinds else "boolean" if kinds == {bool} else "number")
+
+
+def _read_keys(table: Table, column: Property) -> None:
+    written, at = column.written, column.at
+    column.keys |= {key: found for key in ("description", "classification") if (found := text(written.get(key)))}
+    if is_true(written.get("required")):
+        table.constrain(column, "nullable", False, (*at, "required"))
+    for key, native in (("primaryKey", "primary_key"), ("unique", "unique")):
+        if not is_true(written.get(key)):
+            continue
+        if column.path.in_array or column.type.kind == "map":
+            reason = "a key needs one value per row, and cannot be a map"
+            table.leave(f"{slug(str(column.path))}_{native}", (*at, key), f"{key} on {column.path}", reason)
+        else:
+            table.constrain(column, native, True, (*at, key))
+    marks = [entry["property"] for _, entry in entries(written, "customProperties") if is_true(entry["value"])]
+    if "pii" in map(str.lower, (*marks, *written.get("tags", ()))):
+        table.constrain(column, "pii", True, (*at, "tags"))
+    for place, keys in stash.stashed(written, at):
+        if not isinstance(keys, dict):
+            table.complain(place, f"{stash.PROPERTY}: expected a mapping")
+            continue
+        for key, value in keys.items():
+            if key in stash.COLUMN_KEYS:
+                table.constrain(column, key, value, (*place, key))
+            else:
+                hint = did_you_mean(key, stash.COLUMN_KEYS) or f"; a property takes {listing(stash.COLUMN_KEYS)}"
+                table.complain((*place, key), f"{stash.PROPERTY}: unknown key '{key}'{hint}")

@@ -1,0 +1,120 @@
+"""An ODCS file to native keys, one set per table."""
+
+from copy import deepcopy
+from dataclasses import replace
+from functools import cache, partial
+from typing import Any
+
+from contracts_pipeline.contract import yaml_document
+from contracts_pipeline.contract.origin import KeyPath, Origin
+from contracts_pipeline.contract.source import is_uri
+from contracts_pipeline.errors import InvalidContract, Problem
+from contracts_pipeline.odcs import stash, variables
+from contracts_pipeline.odcs.about import read_about, status_of
+from contracts_pipeline.odcs.properties import read_properties
+from contracts_pipeline.odcs.quality import read_quality
+from contracts_pipeline.odcs.relationships import read_relationships
+from contracts_pipeline.odcs.servers import chosen_server, read_server, source_of
+from contracts_pipeline.odcs.slas import read_slas
+from contracts_pipeline.odcs.standard import breaches
+from contracts_pipeline.odcs.table import Table, name_of
+from contracts_pipeline.odcs.upgrade import upgrade
+from contracts_pipeline.odcs.values import Node, entries, is_odcs, text
+from contracts_pipeline.words import did_you_mean
+
+_SECTIONS = ("producer", "read_options", "sla", "checks", "metadata")
+_IN_THE_STANDARD = {"producer": ("team", "contact"), "sla": ("freshness", "retention", "row_count")}
+
+
+def read_tables(data: Node, origin: Origin) -> list[Table]:
+    """Raises InvalidContract for a file that breaks the standard. Consumes `data`."""
+    tables = _with_properties(data, origin)
+    for table in tables:
+        read_quality(table)
+    read_relationships(tables, cache(partial(_neighbour, origin)))
+    read_slas(data, tables)
+    return tables
+
+
+def _with_properties(data: Node, origin: Origin) -> list[Table]:
+    if problems := _refusals(data, origin):
+        raise InvalidContract(problems)
+    tables = [Table(origin, at, written) for at, written in entries(data, "schema")]
+    for table in tables:
+        for at, keys in (*stash.stashed(data, ()), *stash.stashed(table.written, table.at)):
+            _unstash(table, deepcopy(keys), at)
+        read_about(data, table)
+        read_server(data, table)
+        read_properties(table)
+    return tables
+
+
+def _refusals(data: Node, origin: Origin) -> list[Problem]:
+    version = str(data.get("apiVersion"))
+    if version.startswith("v2."):
+        return [origin.problem(("apiVersion",), f"ODCS {version} cannot be read; this release reads v3.0 to v3.2")]
+    if version.startswith("v3.0."):
+        upgrade(data)
+    if found := breaches(data):
+        return [origin.problem(breach.at, breach.message(data)) for breach in found]
+    if not data.get("schema"):
+        return [origin.problem(("schema",), "'schema' lists no table, so there is nothing to check")]
+    variables.resolve(data)
+    problems = [
+        origin.problem(at, variables.why_unresolved(name))
+        for at, name in variables.variables_in(data)
+        if at[0] not in ("servers", "slaProperties") and at[-1] != "query"  # these are listed as not enforced
+    ]
+    names = [name_of(table["name"]) for table in data["schema"]]
+    twice = (index for index, name in enumerate(names) if names.index(name) < index)
+    return problems + [origin.problem(("schema", n, "name"), f"two tables are named '{names[n]}'") for n in twice]
+
+
+def _unstash(table: Table, keys: Any, at: KeyPath) -> None:
+    if not isinstance(keys, dict):
+        table.complain(at, f"{stash.PROPERTY}: expected a mapping of native keys, such as alerts and consumers")
+        return
+    table.places |= {inner[len(at) :]: inner for inner in table.origin.positions if inner[: len(at)] == at != inner}
+    for key, value in keys.items():
+        if key not in stash.TABLE_KEYS:
+            hint = did_you_mean(key, stash.TABLE_KEYS) or "; what the standard has a key for goes there"
+            table.complain((*at, key), f"{stash.PROPERTY}: '{key}' cannot stand here{hint}")
+        elif key not in _SECTIONS:
+            if key != "references" or isinstance(value, list):
+                table.data[key] = value
+            else:
+                table.complain((*at, key), f"{stash.PROPERTY}: references: expected a list")
+        elif not isinstance(value, dict) or (key == "checks" and not all(isinstance(v, dict) for v in value.values())):
+            table.complain((*at, key), f"{stash.PROPERTY}: {key}: expected a mapping")
+        elif doubled := [name for name in _IN_THE_STANDARD.get(key, ()) if name in value]:
+            table.complain((*at, key, doubled[0]), f"{stash.PROPERTY}: the standard has its own key for {doubled[0]}")
+        else:
+            table.section(key).update(value)
+
+
+def _neighbour(origin: Origin, name: str) -> list[Table]:
+    if is_uri(name) or origin.path is None:
+        raise ValueError("only files beside this one are read, and nothing is fetched")
+    path = origin.path.parent / name
+    try:
+        document = yaml_document.parse(yaml_document.read_text(path, name), name)
+        if is_odcs(document.data):
+            return _with_properties(document.data, replace(origin, label=name, positions=document.positions))
+    except InvalidContract as error:
+        raise ValueError(f"the other file cannot be used: {error.problems[0]}") from None
+    raise ValueError(f"{name} is no ODCS file")
+
+
+def outline(data: Node) -> list[dict[str, str | None]]:
+    """Each table's name, source and status, as far as a file that is invalid still tells them."""
+    variables.resolve(data)
+    _, server = chosen_server(data) or ((), {})
+    found = []
+    for _, table in entries(data, "schema"):
+        if name := text(table.get("name")):
+            try:
+                source = source_of(server, text(table.get("physicalName")) or name)
+            except (ValueError, LookupError, TypeError, AttributeError):  # the server is what is broken
+                source = None
+            found.append({"name": name_of(name), "source": source, "status": status_of(data)})
+    return found
