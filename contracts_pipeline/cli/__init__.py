@@ -9,6 +9,7 @@ import typer
 
 from contracts_pipeline.cli import change, registry
 from contracts_pipeline.cli.common import Exit, complain
+from contracts_pipeline.cli.convert import export, import_
 from contracts_pipeline.cli.dashboard import dashboard
 from contracts_pipeline.cli.demo import demo
 from contracts_pipeline.cli.diff import diff
@@ -30,6 +31,8 @@ app = typer.Typer(
 )
 for command in (demo, init, lint, validate, diff, replay, monitor, dashboard):
     app.command()(command)
+app.command("import")(import_)
+app.command()(export)
 app.add_typer(change.app, name="change")
 app.add_typer(registry.app, name="registry")
 
