@@ -1,5 +1,6 @@
 """Whether a change may merge, and what it still lacks. Every rule is the baseline's."""
 
+import shlex
 from collections.abc import Iterator
 from datetime import UTC, date, datetime, timedelta
 
@@ -15,8 +16,6 @@ from contracts_pipeline.changes.pairing import Pairing
 from contracts_pipeline.changes.result import Diff
 from contracts_pipeline.changes.review import Comparison, Requirement, Review
 from contracts_pipeline.contract.model import Contract
-
-_REQUEST = "`contracts change request`"
 
 
 def judge(proposals: Proposals, now: datetime) -> Comparison:
@@ -53,12 +52,13 @@ def _requirements(
     if any(change.bump == "major" and foretold(change, baseline, now.date()) for change in diff.changes):
         yield Requirement("deprecation", True, "what is past its deprecated date needs no request")
     if demands.announced:
+        command = f"`contracts change request {shlex.join(proposals.arguments)}`"
         found = match(baseline, proposal, diff, demands, proposals.tip)
         if found.filed:
             announced = notice_start(found.filed)
-            yield from _agreement(found.filed, proposal, demands, announced, now)
+            yield from _agreement(found.filed, proposal, demands, command, announced, now)
         else:
-            yield from _all_still_to_do(demands, found.fault)
+            yield from _all_still_to_do(demands, found.fault, command)
     if proposal.new and baseline.status != "draft":
         yield from _early_deprecations(baseline, proposal.new, announced)
 
@@ -71,8 +71,8 @@ def _version(diff: Diff, old: str, new: str) -> Requirement:
     return Requirement("version", False, f"{cause}; set version to {diff.suggested_version}")
 
 
-def _all_still_to_do(demands: Demands, fault: str | None) -> Iterator[Requirement]:
-    yield Requirement("request", False, f"{fault}; run {_REQUEST} again" if fault else f"there is none; run {_REQUEST}")
+def _all_still_to_do(demands: Demands, fault: str | None, command: str) -> Iterator[Requirement]:
+    yield Requirement("request", False, f"{fault}; run {command} again" if fault else f"there is none; run {command}")
     if demands.breaking:
         yield Requirement("rollback", False, "the request needs a rollback plan (--rollback)")
     for team in demands.teams:
@@ -82,13 +82,13 @@ def _all_still_to_do(demands: Demands, fault: str | None) -> Iterator[Requiremen
 
 
 def _agreement(
-    filed: Filed, proposal: Proposal, demands: Demands, start: datetime, now: datetime
+    filed: Filed, proposal: Proposal, demands: Demands, command: str, start: datetime, now: datetime
 ) -> Iterator[Requirement]:
     request = filed.request
     edited = not request.proposes(proposal.new)
     if edited and demands.breaking:
         message = (
-            f"the contract was edited after {filed.path.name}; run {_REQUEST} again, which keeps the notice running"
+            f"the contract was edited after {filed.path.name}; run {command} again, which keeps the notice running"
         )
         yield Requirement("request", False, message)
     else:

@@ -27,7 +27,7 @@ def fingerprints_of(baseline: Contract, proposal: Proposal, diff: Diff) -> Finge
         baseline=fingerprint.starting_point(baseline),
         proposal=fingerprint.substance(proposal.new),
         content=fingerprint.content(proposal.new),
-        folder=repository and str(repository.relative(proposal.file.parent)),
+        folder=str(repository.relative(proposal.file.parent)) if repository else None,
     )
 
 

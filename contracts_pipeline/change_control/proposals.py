@@ -39,6 +39,7 @@ class Proposal:
 @dataclass(frozen=True, kw_only=True)
 class Proposals:
     baseline: str  # in words
+    arguments: tuple[str, ...]  # that name the same comparison on the command line
     each: list[Proposal]
     neighbours: ByName = field(default_factory=dict)  # of the same tree, but not asked about
     tip: str | None = None  # the baseline's commit
@@ -66,7 +67,8 @@ class Proposals:
 def from_files(baseline: Path, proposed: Path) -> Proposals:
     old, new = load_all(baseline), load_all(proposed)
     each = [Proposal(old[0], new[0])] if len(old) == len(new) == 1 else _paired(_by_name(old), _by_name(new))
-    return Proposals(baseline=str(baseline), each=each, neighbours=_neighbours(new, proposed))
+    arguments = (str(proposed), "--baseline", str(baseline))
+    return Proposals(baseline=str(baseline), arguments=arguments, each=each, neighbours=_neighbours(new, proposed))
 
 
 def from_registry(proposed: Path, catalog: str | None, schema: str | None) -> Proposals:
@@ -74,7 +76,9 @@ def from_registry(proposed: Path, catalog: str | None, schema: str | None) -> Pr
 
     new, registry = load_all(proposed), ContractRegistry(catalog, schema)
     each = [Proposal(registry.get_contract(contract.name), contract) for contract in new]
-    return Proposals(baseline="the registry", each=each, neighbours=_neighbours(new, proposed))
+    return Proposals(
+        baseline="the registry", arguments=(str(proposed),), each=each, neighbours=_neighbours(new, proposed)
+    )
 
 
 def from_git(path: Path, ref: str) -> Proposals:
@@ -107,7 +111,8 @@ def from_git(path: Path, ref: str) -> Proposals:
         for proposal in _paired(before, _taking(ours, old, untouched))
     ]
     neighbours = neighbours or _neighbours(theirs.contracts, repository.root / scope)
-    return Proposals(baseline=ref, each=each, neighbours=neighbours, tip=tip)
+    arguments = ("--against", ref) if path == Path("contracts") else (str(path), "--against", ref)
+    return Proposals(baseline=ref, arguments=arguments, each=each, neighbours=neighbours, tip=tip)
 
 
 def _at_commit(repository: Repository, commit: str, scope: PurePosixPath, ours: ByName, neighbours: ByName) -> Tree:

@@ -31,7 +31,9 @@ class Standing:
         """The contract has gone on to a later version, or gone."""
         request = self.filed.request
         last = request.to_version or request.from_version
-        return self.edited and (self.contract is None or versions.fell(self.contract.version, last))
+        if self.contract is None:
+            return self.edited
+        return versions.fell(self.contract.version, last) and (self.edited or not self.owed)
 
     @property
     def owed(self) -> list[str]:
@@ -88,7 +90,7 @@ def acknowledgment(filed: Filed, team: str, edited: bool, now: datetime) -> Requ
         message = f"{team} has to acknowledge again: an edit since {moment(void.at)} voided its acknowledgment"
     for owed in (owed for owed in filed.request.acknowledgments if owed.team == team):
         message += f" (late: due on {owed.deadline})" if owed.is_late(now) else f" (due on {owed.deadline})"
-    return Requirement("acknowledgment", False, f"{message}; it runs `{ack_command(filed.request, team)}`")
+    return Requirement("acknowledgment", False, f"{message}; to sign: `{ack_command(filed.request, team)}`")
 
 
 def ack_command(request: Request, team: str) -> str:

@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Collection, Mapping
-from dataclasses import MISSING, Field, fields, is_dataclass
+from dataclasses import MISSING, Field, fields, is_dataclass, replace
 from typing import Any
 
 from contracts_pipeline.changes.keys import DESCRIPTIVE
@@ -15,18 +15,24 @@ def digest(*parts: object) -> str:
 
 
 def content(contract: Contract | None) -> str:
-    """All but the version, which is judged apart. Comments and layout are not in the model."""
-    return digest(_plain(contract, "", {"version"}))
+    """All but the version, which is judged apart, and what may change without one. Comments are not in the model."""
+    return _digest_of(contract, {"review.last"})
 
 
 def substance(contract: Contract | None) -> str:
     """The content without the keys that only describe."""
-    return digest(_plain(contract, "", {"version", "review", *DESCRIPTIVE}))
+    return _digest_of(contract, {"review", *DESCRIPTIVE})
 
 
 def starting_point(contract: Contract) -> str:
     """A patch to the baseline leaves it the same, and the same promises under a later version do not."""
     return digest(substance(contract), contract.version.split(".")[:2])
+
+
+def _digest_of(contract: Contract | None, left_out: set[str]) -> str:
+    if contract and contract.status == "deprecated":
+        contract = replace(contract, status="active")
+    return digest(_plain(contract, "", {"version", *left_out}))
 
 
 def _plain(value: Any, section: str, left_out: Collection[str]) -> Any:

@@ -24,7 +24,7 @@ COMPILED = frozenset(
     _keys("", "extra_columns unique references checks")
     | _keys("references", "columns to to_columns")
     | _keys("checks", "severity tolerance")
-    | _keys("rules", "name expression where query min max")
+    | _keys("rules", "name expression where query min max terms")
     | _keys("schema", "nullable primary_key unique allowed_values pattern min max exclusive_min exclusive_max")
     | _keys("schema", "min_length max_length completeness references")
     | _keys("sla", "freshness completeness accuracy row_count volume delivery coverage retention")

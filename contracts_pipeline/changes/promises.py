@@ -27,6 +27,7 @@ from contracts_pipeline.contract.types import TEMPORAL
 _SEVERITIES = ("low", "medium", "high")
 _SLAS = ("freshness", "delivery", "accuracy", "row_count", "volume", "coverage", "retention", "completeness")
 # By kind of check: the rules for less promised, more promised, and something else promised.
+_LESS, _MORE, _OTHER = range(3)
 _RULES = {
     "range": ("range_widened", "range_narrowed", "unknown_change"),
     "length": ("length_widened", "length_narrowed", "unknown_change"),
@@ -167,8 +168,9 @@ def _compared(pairing: Pairing, old: Check, new: Check) -> Iterator[Finding]:
         yield Finding(rule, message, at, columns)
     at = next((("checks", key) for key in (new.id, new.kind) if key in pairing.new.checks), at)
     if old.severity != new.severity:
-        rule = "severity_lowered" if _SEVERITIES.index(new.severity) < _SEVERITIES.index(old.severity) else None
-        yield Finding(rule or "severity_raised", f"{new.id} was {old.severity}, and is now {new.severity}", at, columns)
+        lowered = _SEVERITIES.index(new.severity) < _SEVERITIES.index(old.severity)
+        rule = "severity_lowered" if lowered else "severity_raised"
+        yield Finding(rule, f"{new.id} had {old.severity} severity, and now has {new.severity}", at, columns)
     if old.tolerance != new.tolerance:
         message = f"{new.id} tolerated {words.number(old.tolerance)}% of rows, and now {words.number(new.tolerance)}%"
         yield Finding(
@@ -178,9 +180,6 @@ def _compared(pairing: Pairing, old: Check, new: Check) -> Iterator[Finding]:
 
 def _outside(check: AllowedValues, contract: Contract, others: frozenset[Any]) -> list[str]:
     return [spelled(value) for value in check.values if zoned(value, ZoneInfo(contract.sla.timezone)) not in others]
-
-
-_LESS, _MORE, _OTHER = range(3)
 
 
 def _ways(old: Any, new: Any) -> Iterator[int]:
@@ -205,8 +204,9 @@ def _clock_findings(pairing: Pairing, checks: tuple[Check, ...]) -> Iterator[Fin
         was, now = (
             f"{words.number(share)}%" if share else "not promised" for share in (old.availability, new.availability)
         )
-        rules = ("check_removed", "check_added") if None in (old.availability, new.availability) else _RULES["volume"]
-        rule = rules[(new.availability or 0) > (old.availability or 0)]
+        rule = "check_removed" if new.availability is None else "check_added"
+        if old.availability is not None and new.availability is not None:
+            rule = "sla_tightened" if new.availability > old.availability else "sla_loosened"
         yield Finding(rule, f"availability was {was}, and is now {now}", ("sla", "availability"))
     if len({zone.removeprefix("Etc/") for zone in (old.timezone, new.timezone)}) > 1:
         message = f"sla.timezone was {old.timezone}, and is now {new.timezone}"

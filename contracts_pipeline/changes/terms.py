@@ -70,9 +70,16 @@ def terms_of(check: Check, contract: Contract, rename: Rename) -> dict[str, Any]
             pairs = zip(map(rename, to.columns), map(str.lower, to.parent_columns), strict=True)
             terms |= {"reference.columns": frozenset(pairs), "reference.parent_columns": None}
         case RowRule():
-            terms |= {"breach.expression": _sql(check.breach.expression), "breach.where": _sql(check.breach.where)}
+            terms |= {
+                "breach.expression": _sql(check.breach.expression, contract),
+                "breach.where": _sql(check.breach.where, contract),
+            }
         case QueryRule():
-            terms |= {"query.sql": _sql(check.query.sql), "low": Floor(check.low), "high": Ceiling(check.high)}
+            terms |= {
+                "query.sql": _sql(check.query.sql, contract),
+                "low": Floor(check.low),
+                "high": Ceiling(check.high),
+            }
         case Accuracy():
             terms["parts"] = None
         case RowCompleteness():
@@ -126,15 +133,20 @@ def _bounds(check: InRange, contract: Contract, zone: ZoneInfo) -> dict[str, Flo
     return {"low": Floor(max(lows, default=None)), "high": Ceiling(min(highs, default=None))}
 
 
-def _sql(rule: "RuleSql | None") -> object:
+def _sql(rule: "RuleSql | None", contract: Contract) -> object:
     """With the columns that it reads, since a new column changes what `*` means."""
     if rule is None:
         return None
     from sqlglot import exp
 
     tree = rule.tree.copy().unnest()
+    # In `labels.Key` the name is a map's key, whose letter case counts.
+    has_map = any(
+        column.type.kind == "map" and path.top in {read.top for read in rule.columns}
+        for path, column in contract.columns.items()
+    )
     for name in tree.find_all(exp.Identifier):
-        name.set("this", name.name.lower())
+        name.set("this", name.name if has_map else name.name.lower())
         name.set("quoted", True)
     return tree.sql(dialect="spark", comments=False), rule.columns
 

@@ -86,22 +86,24 @@ def as_markdown(comparison: Comparison) -> str:
 
 def _escape(text: str) -> str:
     """GitHub finds mentions and bare links in the rendered text, where a backslash is gone; a word joiner stays."""
-    plain = markdown.escape(text).replace("-\\>", "→")
-    return re.sub(r"(?<=\\[@#])|(?<=:)(?=//)|(?<=\bwww)(?=\.)", "&#8288;", plain)
+    return re.sub(r"(?<=\\[@#])|(?<=:)(?=//)|(?<=\bwww)(?=\.)", "&#8288;", markdown.escape(text))
 
 
 def _with_commands(message: str) -> str:
     """Only a command of plain words becomes code, so that no text can break out of the span."""
-    parts = re.split(r"`(contracts change [\w '.-]+)`", message)
+    parts = re.split(r"`(contracts change [\w './-]+)`", message)
     spaced = (f"`{part}`" if index % 2 else _escape(part) for index, part in enumerate(parts))
     return re.sub(r"` (?=[,;])", "`", " ".join(filter(None, spaced)))
 
 
 def _section(review: Review) -> str:
     changes = review.diff.changes
-    parts = [f"### {_escape(_subject(review))}: {_verdict(review)}"]
+    parts = [f"### {_escape(_subject(review).replace('->', '→'))}: {_verdict(review)}"]
     if changes:
-        rows = [("Size", "Change", "Breaks", "Consumers", "Downstream", "Rule and place"), ("---",) * 6]
+        rows: list[tuple[str, ...]] = [
+            ("Size", "Change", "Breaks", "Consumers", "Downstream", "Rule and place"),
+            ("---",) * 6,
+        ]
         for change in changes[:_MOST_ROWS]:
             lists = (_escape(words.listing(names, 12)) for names in (change.consumers, change.downstream))
             size = "**breaking**" if change.bump == "major" else _size(change)
@@ -121,7 +123,8 @@ def as_junit(comparison: Comparison) -> str:
     """A case fails when `--fail-on-breaking` would."""
     root = Element("testsuites", name="contracts")
     suite = SubElement(root, "testsuite", name="diff")
-    SubElement(suite, "testcase", classname="diff", name="baseline was read")
+    if not comparison.reviews:  # CI systems take a report without a case for a broken one
+        SubElement(suite, "testcase", classname="diff", name=words.printable(_summary(comparison)))
     for review in comparison.reviews:
         case = SubElement(suite, "testcase", classname="diff", name=words.printable(review.diff.contract))
         case.set("file", words.printable(review.file))
