@@ -1,4 +1,4 @@
-"""A contract's type as a pandera dtype. It goes by the values, since pandas widens integers and makes floats of them."""
+"""A contract's type as a pandera dtype. It goes by the values, since pandas makes floats of integers with gaps."""
 
 from dataclasses import dataclass
 from datetime import date, datetime, time
@@ -15,7 +15,7 @@ _NEAREST = {
     **{kind: f"int{bits}" for kind, bits in INTEGER_BITS.items()},
     **dict.fromkeys(("double", "number"), "float64"),
     **dict.fromkeys(("timestamp", "timestamp_ntz"), "datetime64[ns]"),
-    **{"float": "float32", "boolean": "bool", "string": "string"},
+    "float": "float32", "boolean": "bool", "string": "string",
 }
 _CLASSES = {
     "string": str,
@@ -33,7 +33,7 @@ class ContractType(pandas_engine.DataType):  # type: ignore[misc]
     declared: DataType = UNKNOWN
 
     def __init__(self, declared: DataType) -> None:
-        super().__init__(_NEAREST.get(declared.kind, "object"))
+        object.__setattr__(self, "type", pd.api.types.pandas_dtype(_NEAREST.get(declared.kind, "object")))
         object.__setattr__(self, "declared", declared)
 
     def check(self, pandera_dtype: Any, data_container: Any = None) -> bool:

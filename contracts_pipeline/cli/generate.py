@@ -1,0 +1,136 @@
+"""`contracts generate`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from contracts_pipeline import words
+from contracts_pipeline.cli.common import Exit, complain, emit
+from contracts_pipeline.cli.progress import progress
+from contracts_pipeline.errors import ContractError, SourceError
+
+if TYPE_CHECKING:
+    from contracts_pipeline.generate.shelf import Shelf
+    from contracts_pipeline.generate.sketch import Heading
+    from contracts_pipeline.generate.targets import Target
+    from contracts_pipeline.settings import Settings
+
+DomainOption = Annotated[str | None, typer.Option(help="The business area.")]
+TeamOption = Annotated[str | None, typer.Option(help="The team that answers for the table.")]
+ContactOption = Annotated[str | None, typer.Option(help="That team's email address or channel.")]
+DraftsOption = Annotated[
+    Path | None,
+    typer.Option("--output", "-o", help="A .yaml file, a folder, or - to print. Left out: contracts/drafts."),
+]
+ForceOption = Annotated[bool, typer.Option("--force", help="Replace a file that exists.")]
+
+
+def generate(
+    catalog: Annotated[str | None, typer.Option(help="The table's catalog. Left out: main.")] = None,
+    schema: Annotated[str | None, typer.Option(help="The table's schema.")] = None,
+    table: Annotated[str | None, typer.Option(help="The table's name, or catalog.schema.table.")] = None,
+    all_: Annotated[bool, typer.Option("--all", help="Every table of --schema that has no contract yet.")] = False,
+    source: Annotated[str | None, typer.Option(help="A file, glob, folder or URI instead of a table.")] = None,
+    from_json: Annotated[
+        Path | None, typer.Option(help="Exported Unity Catalog or Spark schema JSON. No rows are read.")
+    ] = None,
+    output: DraftsOption = None,
+    domain: DomainOption = None,
+    team: TeamOption = None,
+    contact: ContactOption = None,
+    force: ForceOption = False,
+) -> None:
+    """Draft a contract from existing data. The draft passes on that data."""
+    from contracts_pipeline.generate.shelf import Shelf, in_the_way
+    from contracts_pipeline.generate.sketch import Heading
+    from contracts_pipeline.interop.importing import contract_name
+    from contracts_pipeline.settings import load_settings
+
+    settings = load_settings()
+    targets = _targets(settings, catalog, schema, table, all_, source, from_json)
+    shelf = Shelf(output, settings, force=force)
+    several = all_ or len(targets) > 1
+    if several and (shelf.file or shelf.prints):
+        raise ContractError("each table gets a file of its own, so --output must be a folder")
+    written = kept = failed = 0
+    for target in targets:
+        stated = target.source and shelf.source_for(target.source)
+        name, file = shelf.choose(contract_name(target.name), stated, target.schema and contract_name(target.schema))
+        covering = shelf.covering(stated)
+        if several and (not shelf.may_write(file) or covering not in (None, file)):
+            print(words.printable(f"kept   {covering or file}"))
+            kept += 1
+            continue
+        if not shelf.may_write(file):
+            raise in_the_way(file)
+        if covering not in (None, file):
+            complain(f"{target.name} already has the contract {covering}; keep only one of the two")
+        try:
+            _draft(target, Heading(name, stated, shelf.folder, domain, team, contact), file, shelf, settings)
+        except Exception as error:
+            if not several:
+                raise
+            cause = str(error) if isinstance(error, ContractError) else f"an unexpected {type(error).__name__}"
+            complain(f"failed {target.name}: {cause}")
+            failed += 1
+        else:
+            written += 1
+    if several:
+        counts = f"{written:,} drafted, {kept:,} had a contract" + (f", {failed:,} failed" if failed else "")
+        print(f"{words.count(len(targets), 'table')}: {counts}.")
+    if written and not shelf.prints:
+        print(
+            words.printable(f"Look over the guesses, then run: contracts validate {shelf.folder if several else file}")
+        )
+    raise typer.Exit(Exit.COULD_NOT_CHECK if failed else Exit.HOLDS)
+
+
+def _targets(
+    settings: "Settings",
+    catalog: str | None,
+    schema: str | None,
+    table: str | None,
+    all_: bool,
+    source: str | None,
+    from_json: Path | None,
+) -> "list[Target]":
+    from dataclasses import replace
+
+    from contracts_pipeline.generate import targets
+
+    if all_ and table:
+        raise ContractError("give --table or --all, not both")
+    if source and (catalog or schema) and not from_json:
+        raise ContractError("give --source, or --catalog and --schema, not both")
+    catalog, schema, table = targets.split_names(catalog, schema, table)
+    if from_json:
+        found = targets.in_export(from_json, catalog, schema, table)
+        if source and len(found) > 1:
+            raise ContractError(f"{from_json} has {len(found):,} tables, so --source needs --table to pick one")
+        return [replace(target, source=source or target.source) for target in found]
+    if source:
+        return targets.in_folder(source) if all_ else [targets.at_source(source, table)]
+    if not schema or not (table or all_):
+        raise ContractError("name the data: --table catalog.schema.table, --schema NAME --all, --source or --from-json")
+    return targets.in_lake(settings, catalog, schema, table)
+
+
+def _draft(target: "Target", heading: "Heading", file: Path, shelf: "Shelf", settings: "Settings") -> None:
+    from contracts_pipeline.generate.from_data import draft_from_data
+    from contracts_pipeline.generate.from_json import draft_from_export
+
+    if target.described:
+        sketch = draft_from_export(heading, target.described)
+    else:
+        with progress() as show:
+            try:
+                sketch = draft_from_data(heading, settings, lambda step: show(f"{heading.name}: {step}"))
+            except SourceError as error:  # it names the path as seen from the draft's folder
+                raise SourceError(str(error).replace(f"{heading.source}:", f"{target.source}:", 1)) from None
+    columns = words.count(len(sketch.contract().schema), "column")
+    if shelf.prints:
+        emit(sketch.text().rstrip("\n"), None)
+    else:
+        shelf.write(file, sketch.text(), heading.name, heading.source)
+        print(words.printable(f"wrote  {file} ({columns})"))

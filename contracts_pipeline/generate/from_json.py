@@ -1,0 +1,127 @@
+"""Drafts from exported schemas: Spark's `schema.json()`, Unity Catalog's table JSON, and DESCRIBE ... AS JSON."""
+
+import json
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from contracts_pipeline.contract.columns import ROOT
+from contracts_pipeline.contract.types import DataType, match_name, parse_type
+from contracts_pipeline.errors import ContractError
+from contracts_pipeline.generate import guesses, timing
+from contracts_pipeline.generate.columns import Annotations, declare
+from contracts_pipeline.generate.from_data import REVIEW
+from contracts_pipeline.generate.sketch import Guess, Heading, Sketch
+from contracts_pipeline.sources.spark_schema import from_spark_json
+
+_EXPECTED = "expected Spark's schema JSON, with 'fields', or Unity Catalog's table JSON, with 'columns'"
+
+
+@dataclass
+class Described:
+    """One table of an export."""
+
+    catalog: str | None
+    schema: str | None
+    name: str | None
+    columns: dict[str, DataType] = field(default_factory=dict)
+    annotations: Annotations = field(default_factory=Annotations)
+    key: list[str] = field(default_factory=list)
+
+
+def read_export(path: Path) -> list[Described]:
+    try:
+        content = json.loads(path.read_bytes())
+        content = json.loads(content) if isinstance(content, str) else content  # json.dump(schema.json())
+    except OSError as error:
+        raise ContractError(f"{path}: cannot be read: {error.strerror}") from None
+    except json.JSONDecodeError as error:
+        raise ContractError(f"{path}:{error.lineno}:{error.colno}: not valid JSON") from None
+    except (ValueError, RecursionError):
+        raise ContractError(f"{path}: not JSON text") from None
+    try:
+        found = list(_tables(content))
+    except (KeyError, TypeError, AttributeError, ValueError, RecursionError):
+        found = []
+    if not found:
+        raise ContractError(f"{path}: {_EXPECTED}, each with a name and a type")
+    return found
+
+
+def _tables(content: Any) -> Iterator[Described]:
+    if isinstance(content, dict) and "tables" in content:
+        content = content["tables"]
+    if isinstance(content, list) and content and {"type", "type_text", "data_type"} & content[0].keys():
+        content = {"columns": content}
+    for table in content if isinstance(content, list) else [content]:
+        if not {"fields", "columns", "full_name"} & table.keys():
+            raise ValueError
+        *above, name = str(table.get("full_name") or table.get("table_name") or table.get("name") or "").split(".")
+        catalog, schema = [None, None, *above][-2:]
+        found = Described(
+            table.get("catalog_name") or table.get("catalog") or catalog,
+            table.get("schema_name") or schema,
+            name or None,
+        )
+        found.annotations.description = table.get("comment")
+        for column in sorted(table.get("columns") or table.get("fields") or (), key=lambda c: c.get("position") or 0):
+            _add_column(found, column)
+        for constraint in table.get("table_constraints") or ():
+            found.key += constraint.get("primary_key_constraint", {}).get("child_columns", ())
+        yield found
+
+
+def _add_column(table: Described, column: dict[str, Any]) -> None:
+    name = str(column["name"])
+    # type_text loses the comments and nullability of a struct's fields, and type_json the length of a varchar.
+    spelled = column.get("type_text") or column.get("data_type") or column.get("type_name")
+    spark = json.loads(column["type_json"]) if column.get("type_json") else _as_spark(column.get("type", spelled))
+    if isinstance(spark, dict) and "name" in spark:
+        spark = spark["type"]
+    stored = from_spark_json(spark)
+    with suppress(ValueError):
+        varchar = parse_type((column.get("metadata") or {}).get("__CHAR_VARCHAR_TYPE_STRING") or spelled or "")
+        stored = varchar if varchar.length else stored
+    table.columns[name] = stored
+    comment = column.get("comment") or (column.get("metadata") or {}).get("comment")
+    table.annotations.note(ROOT.child(name), column.get("nullable"), comment)
+    table.annotations.read_spark(spark, ROOT.child(name))
+
+
+def _as_spark(stored: Any) -> Any:
+    """DESCRIBE ... AS JSON has a spelling of its own."""
+    if isinstance(stored, str) or "type" in stored:
+        return stored
+    kind = stored["name"]
+    if kind == "struct":
+        fields = [
+            part | {"type": _as_spark(part["type"]), "metadata": {"comment": part.get("comment")}}
+            for part in stored["fields"]
+        ]
+        return {"type": kind, "fields": fields}
+    if kind == "array":
+        element = _as_spark(stored["element_type"])
+        return {"type": kind, "elementType": element, "containsNull": stored.get("element_nullable")}
+    if kind == "map":
+        return {"type": kind, "keyType": _as_spark(stored["key_type"]), "valueType": _as_spark(stored["value_type"])}
+    sizes = [str(stored[key]) for key in ("length", "precision", "scale") if key in stored]
+    return f"{kind}({','.join(sizes)})" if sizes else kind
+
+
+def draft_from_export(heading: Heading, table: Described) -> Sketch:
+    sketch = Sketch(heading, remarks=["A draft from an exported schema. No row was read, so validate it.", REVIEW])
+    declare(sketch, table.columns, table.annotations)
+    if not sketch.keys["schema"]:
+        raise ContractError(f"{heading.name}: the export has no column that a contract can declare")
+    if heading.source is None:
+        sketch.remarks.append("Add a source: the export does not name the table's catalog and schema.")
+    places = {str(path): at for at, path, _ in sketch.columns() if path == path.top}
+    key = [found for name in table.key if (found := match_name(name, places))]
+    if key and len(key) == len(table.key):
+        reason = "the catalog declares this key, but does not enforce it"
+        sketch.guesses.append(Guess({(*places[name], "primary_key"): True for name in key}, reason))
+    if column := timing.time_column(sketch, None, guesses.mark_personal(sketch, None)):
+        sketch.guesses.append(timing.time_column_guess(column))
+    return sketch

@@ -1,0 +1,85 @@
+"""The first rows of a table, which are all that a guess may go by."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from contracts_pipeline.contract.columns import ROOT, ColumnPath
+from contracts_pipeline.errors import SourceError
+from contracts_pipeline.sources.table import Table
+
+MOST_ROWS = 100_000
+_MOST_BYTES = 64 << 20
+_MOST_DISTINCT = 2000
+
+
+def batches_of(table: Table, columns: Sequence[str]) -> Iterator[pa.RecordBatch]:
+    try:
+        with closing(pa.RecordBatchReader.from_stream(table.scan(columns))) as stream:
+            yield from stream
+    except SourceError:
+        raise
+    except Exception:  # the readers' own text may quote a value
+        raise SourceError(f"{table.label}: its rows cannot be read; a data file may be missing or damaged") from None
+
+
+class Profile:
+    def __init__(self, table: Table, columns: Sequence[str]) -> None:
+        batches, self.rows, size = [], 0, 0
+        for batch in batches_of(table, columns):
+            batches.append(batch.slice(0, MOST_ROWS - self.rows))
+            self.rows += batches[-1].num_rows
+            size += batches[-1].get_total_buffer_size()
+            if self.rows >= MOST_ROWS or size >= _MOST_BYTES:
+                break
+        self.values: dict[ColumnPath, pa.ChunkedArray] = {}
+        """Of each scalar column at any depth."""
+        if self.rows:
+            sample = pa.Table.from_batches(batches)
+            for name in columns:
+                self._add(ROOT.child(name), sample.column(name))
+
+    def _add(self, path: ColumnPath, values: pa.ChunkedArray) -> None:
+        stored = values.type
+        if pa.types.is_struct(stored):
+            for field, part in zip(stored, values.flatten(), strict=True):
+                self._add(path.child(field.name), part)
+        elif pa.types.is_map(stored):
+            entries = pa.struct([stored.key_field, stored.item_field])
+            self._add(path, values.cast(pa.list_(pa.field("entries", entries, nullable=False))))
+        elif hasattr(stored, "value_field"):
+            self._add(path.child(None), pc.list_flatten(values))
+        elif pa.types.is_dictionary(stored):
+            self._add(path, values.cast(stored.value_type))
+        else:
+            self.values[path] = values.cast(pa.large_string()) if pa.types.is_string_view(stored) else values
+
+    def texts(self, path: ColumnPath) -> list[str]:
+        """Distinct strings and integers of the column and its parts, spread over the rows."""
+        found: list[str] = []
+        for at, values in self.values.items():
+            is_text = pa.types.is_string(values.type) or pa.types.is_large_string(values.type)
+            if at.steps[: len(path.steps)] == path.steps and (is_text or pa.types.is_int64(values.type)):
+                distinct = values.unique().drop_null()
+                found += map(str, distinct[:: -(-len(distinct) // _MOST_DISTINCT) or 1].to_pylist())
+        return found
+
+    def counts(self, path: ColumnPath, most: int) -> dict[str, int] | None:
+        """Of a string column with at most that many distinct values."""
+        values = self.values.get(path)
+        if values is None or pa.types.is_null(values.type) or isinstance(values.type, pa.BaseExtensionType):
+            return None
+        counted = values.drop_null().value_counts()
+        return {row["values"]: row["counts"] for row in counted.to_pylist()} if len(counted) <= most else None
+
+    def present(self, path: ColumnPath) -> int:
+        values = self.values.get(path)
+        return 0 if values is None else int(len(values) - values.null_count)
+
+    def is_key(self, paths: Sequence[ColumnPath]) -> bool:
+        if not self.rows or any(self.present(path) != self.rows for path in paths):
+            return False
+        parts = pa.table({str(index): self.values[path] for index, path in enumerate(paths)})
+        return bool(parts.group_by(parts.column_names, use_threads=False).aggregate([]).num_rows == self.rows)

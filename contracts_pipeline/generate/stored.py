@@ -1,0 +1,159 @@
+"""A first look at a source: its columns, the types to try for each, and what its schema says about them."""
+
+import json
+import re
+from collections.abc import Sequence
+from contextlib import closing, suppress
+from dataclasses import dataclass, field
+from itertools import islice
+
+import pyarrow.parquet as pq
+
+from contracts_pipeline import words
+from contracts_pipeline.contract.model import Contract
+from contracts_pipeline.contract.types import NESTED, DataType
+from contracts_pipeline.errors import SourceError
+from contracts_pipeline.generate import personal
+from contracts_pipeline.generate.columns import Annotations
+from contracts_pipeline.generate.profile import batches_of
+from contracts_pipeline.generate.sketch import Heading, Keys, Sketch
+from contracts_pipeline.generate.text_types import STRING, Spelling, null_markers
+from contracts_pipeline.settings import Settings
+from contracts_pipeline.sources.delta import DeltaSource, load_delta
+from contracts_pipeline.sources.files import find_files
+from contracts_pipeline.sources.locate import Place, locate, open_table
+from contracts_pipeline.sources.parquet import ParquetSource
+from contracts_pipeline.sources.table import Table
+from contracts_pipeline.sources.text.members import Member, members_of
+from contracts_pipeline.sources.text.table import TextTable
+
+_PLACEHOLDER = "_no_such_column_"  # a reader needs a contract, and takes the columns that it does not declare as text
+_UNNAMED = "(unnamed column"
+_RECENT_COMMITS = 5
+
+
+@dataclass
+class Stored:
+    candidates: dict[str, list[DataType]]
+    annotations: Annotations = field(default_factory=Annotations)
+    is_text: bool = False
+    read_options: Keys = field(default_factory=dict)
+    reasons: dict[str, str] = field(default_factory=dict)
+    """By key of `read_options`."""
+    earlier_sizes: list[int] = field(default_factory=list)
+
+
+def look_at(heading: Heading, settings: Settings) -> Stored:
+    place = locate(_probe(heading, {}), None, settings)
+    table, options = _first_read(heading, settings, place)
+    with closing(table):
+        if not table.columns:
+            raise SourceError(f"{table.label}: it has no columns")
+        if isinstance(table, TextTable):
+            return _text(table, options, _members(place))
+        stored = Stored({name: _with_plainer(held) for name, held in table.columns.items()})
+        if isinstance(table, DeltaSource):
+            _add_delta_facts(stored, table, place, settings)
+        elif isinstance(table, ParquetSource):
+            stored.annotations.read_arrow(pq.read_schema(find_files(place.location)[0].path))
+        return stored
+
+
+def _probe(heading: Heading, options: Keys) -> Contract:
+    return Sketch(heading, {"schema": [{"name": _PLACEHOLDER, "type": "string"}], "read_options": options}).contract()
+
+
+def _with_plainer(held: DataType) -> list[DataType]:
+    return [held, DataType(held.kind)] if held.kind in NESTED else [held]
+
+
+def _add_delta_facts(stored: Stored, table: DeltaSource, place: Place, settings: Settings) -> None:
+    delta = load_delta(place.location, place.label, settings.storage_options, version=table.version)
+    stored.annotations.read_spark(json.loads(delta.schema().to_json()))
+    stored.annotations.description = delta.metadata().description
+    with suppress(SourceError):  # the log may have been cleaned up
+        for commit in islice((c for c in islice(table.commits(), 100) if c.brought), _RECENT_COMMITS):
+            earlier = load_delta(place.location, place.label, settings.storage_options, version=commit.version)
+            stored.earlier_sizes.append(earlier.count())
+
+
+def _first_read(heading: Heading, settings: Settings, place: Place) -> tuple[Table, Keys]:
+    """With no names to look for, the reader takes the first full row for the header, which one empty name defeats."""
+
+    def read(options: Keys) -> Table:
+        return open_table(_probe(heading, options), None, settings)
+
+    options: Keys = {}
+    try:
+        table = read(options)
+    except SourceError as error:
+        sheets = re.search(r"any of the sheets (.+?)(?:, |; set read_options)", str(error))
+        if sheets:
+            options = {"sheet": sheets[1]}
+            table = read(options)
+        else:
+            with suppress(SourceError):
+                return read({"header": 1}), {}
+            raise
+    if isinstance(table, TextTable) and not _starts_with(list(table.columns), _members(place)):
+        with suppress(SourceError):
+            from_top = read(options | {"header": 1})
+            named = [name for name in from_top.columns if not name.startswith(_UNNAMED)]
+            if 2 * len(named) > len(table.columns) or len(named) >= len(table.columns) - 1 > 0:
+                table, from_top = from_top, table
+            from_top.close()
+    return table, options
+
+
+def _members(place: Place) -> list[Member]:
+    return members_of(find_files(place.location)[0].path, place.label)
+
+
+def _start(member: Member) -> str:
+    with member.open() as stream:
+        return stream.read(1 << 20).replace(b"\0", b"").decode(errors="replace")
+
+
+def _starts_with(names: Sequence[str], members: Sequence[Member]) -> bool:
+    """Saves a second reading of most files."""
+    if members[0].format != "csv":
+        return members[0].format == "json"
+    first_line = re.split(r"[\r\n]", _start(members[0]), maxsplit=1)[0]
+    return all(name in first_line for name in names)
+
+
+def _text(table: Table, options: Keys, members: Sequence[Member]) -> Stored:
+    names = [name for name in table.columns if name != _PLACEHOLDER]
+    if not names:
+        raise SourceError(f"{table.label}: it has no rows to take the columns from")
+    columns = {name: Spelling(name) for name in names}
+    # The reader has been through every row already, and a late 007 must not become 7.
+    for batch in batches_of(table, names):
+        for name, cells in zip(names, batch.columns, strict=True):
+            columns[name].observe(cells)
+    _refuse_data_as_names(table.label, list(columns.values()), is_json=members[0].format == "json")
+    if members[0].format == "json":
+        quoted = set(re.findall(r'"((?:[^"\\\n]|\\.){1,200})"\s*:\s*"[-\d{\[tf]', _start(members[0])))
+        for name in quoted & columns.keys():
+            columns[name].kinds = [entry for entry in columns[name].kinds if entry[0] in ("date", "timestamp")]
+    stored = Stored({name: column.candidates() for name, column in columns.items()}, is_text=True)
+    if options:
+        stored.read_options, stored.reasons["sheet"] = dict(options), "the first of several sheets"
+    if markers := null_markers(columns.values()):
+        texts = [name for name, c in columns.items() if c.candidates() == [STRING] and c.markers & set(markers)]
+        stored.read_options["null_values"] = markers
+        stored.reasons["null_values"] = "missing values" + (f", in {words.listing(texts, 3)} too" if texts else "")
+    day_formats = {spelling for column in columns.values() for spelling in column.day_formats}
+    if len(day_formats) == 1 and all(column.kind != "timestamp" for column in columns.values()):
+        stored.read_options["date_format"], stored.reasons["date_format"] = day_formats.pop(), "a day above 12 shows it"
+    return stored
+
+
+def _refuse_data_as_names(label: str, columns: Sequence[Spelling], *, is_json: bool) -> None:
+    """Else a row would be lost, and its values would stand in the draft. Years make fair names, though."""
+    typed = [column for column in columns if column.kind != "string"]
+    like_values = [c for c in typed if re.fullmatch(c.kinds[0][1], c.name) and not re.fullmatch(r"(19|20)\d\d", c.name)]
+    is_personal = any(personal.kind_of_value(c.name) or (" " in c.name and personal.is_name(c.name)) for c in columns)
+    if is_personal or (like_values and 2 * len(like_values) >= len(typed)):
+        cause = "its keys look like data, not like" if is_json else "its first row looks like data; add a header with"
+        raise SourceError(f"{label}: {cause} the names of columns")

@@ -1,0 +1,104 @@
+"""From the flags of `contracts generate` to the tables that are meant."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+
+from contracts_pipeline import words
+from contracts_pipeline.contract.source import format_of, is_path, table_name
+from contracts_pipeline.coverage import schema_location, tables_in
+from contracts_pipeline.errors import ContractError, SourceError
+from contracts_pipeline.generate.from_json import Described, read_export
+from contracts_pipeline.settings import Settings
+
+DEFAULT_CATALOG = "main"
+
+
+@dataclass(frozen=True)
+class Target:
+    name: str
+    source: str | None
+    """As on the command line."""
+    schema: str | None = None
+    described: Described | None = None
+
+
+def split_names(
+    catalog: str | None, schema: str | None, table: str | None
+) -> tuple[str | None, str | None, str | None]:
+    """`--table main.sales.orders` and `--schema main.sales` mean what they say."""
+    if table and "." in table and not (catalog and schema):
+        schema, _, table = table.rpartition(".")
+    if schema and "." in schema:
+        catalog, _, schema = schema.partition(".")
+    return catalog and catalog.strip("`"), schema and schema.strip("`"), table and table.strip("`")
+
+
+def _full_name(catalog: str, schema: str, table: str) -> str | None:
+    """None where a name has a character that `source` cannot hold."""
+    parts = (catalog, schema, table)
+    name = ".".join(part if re.fullmatch(r"[\w-]+", part) else f"`{part}`" for part in parts)
+    if is_path(name):
+        name = f"{name.rpartition('.')[0]}.`{table}`"  # a table called csv
+    return None if re.search(r"[`./\\\n]", "".join(parts)) else name
+
+
+def in_lake(settings: Settings, catalog: str | None, schema: str, table: str | None) -> list[Target]:
+    """Without a table, every one of the schema."""
+    catalog = catalog or DEFAULT_CATALOG
+    location = schema_location(settings, catalog, schema)
+    tables = [table] if table else tables_in(location, f"{catalog}.{schema}", settings)
+    if not tables:
+        raise SourceError(f"{catalog}.{schema}: no Delta table is in {location}")
+    return [Target(name, _full_name(catalog, schema, name) or f"{location}/{name}", schema) for name in tables]
+
+
+def in_folder(folder: str) -> list[Target]:
+    """Each Delta table, data file and folder of files directly below."""
+    if not Path(folder).is_dir() or Path(folder, "_delta_log").is_dir():
+        raise ContractError(f"{folder}: with --all, --source must be a folder that holds several tables or files")
+    children = (child for child in sorted(Path(folder).iterdir()) if not child.name.startswith((".", "_")))
+    found = [
+        at_source(f"./{child}" if not child.is_absolute() else str(child))
+        for child in children
+        if child.is_dir() or format_of(child.name)
+    ]
+    if not found:
+        raise SourceError(f"{folder}: holds no table and no data file")
+    return found
+
+
+def at_source(source: str, name: str | None = None) -> Target:
+    if not is_path(source) and not Path(source).exists():
+        try:
+            _, schema, table = table_name(source)
+        except ValueError as error:
+            raise ContractError(str(error)) from None
+        return Target(name or table, source, schema)
+    stems = (
+        _stem(part) for part in reversed(PurePosixPath(source if "://" in source else Path(source).resolve()).parts)
+    )
+    return Target(name or next(filter(None, stems), "table"), source if is_path(source) else f"./{source}")
+
+
+def _stem(part: str) -> str:
+    """Without endings, wildcards and a date. A partition folder is named after a value, so it has none."""
+    while format_of(part) or part.lower().endswith((".gz", ".zip")):
+        part = part.rpartition(".")[0]
+    return "" if "=" in part else re.sub(r"\{date\}|\[.*?\]|[*?]|\d{4}[-_]?\d\d[-_]?\d\d$", "", part).strip("-_. /")
+
+
+def in_export(path: Path, catalog: str | None, schema: str | None, table: str | None) -> list[Target]:
+    """The flags name what the export does not. Of several tables, `table` picks one."""
+    described = read_export(path)
+    if table and len(described) > 1:
+        names = [found.name or "" for found in described]
+        described = [found for found in described if found.name == table]
+        if not described:
+            raise ContractError(f"{path}: it has no table '{table}'{words.did_you_mean(table, names)}")
+    targets = []
+    for found in described:
+        name, holder = table or found.name or path.stem, schema or found.schema
+        source = _full_name(catalog or found.catalog or DEFAULT_CATALOG, holder, name) if holder else None
+        targets.append(Target(name, source, holder, found))
+    return targets

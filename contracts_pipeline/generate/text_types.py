@@ -1,0 +1,115 @@
+"""The likely types of a text file's columns. The reader has the last word, so each comes with plainer ones to try."""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from contracts_pipeline.contract.types import DataType
+from contracts_pipeline.generate import personal
+from contracts_pipeline.sources.text.cells import matches
+
+STRING = DataType("string")
+_SURE_MARKERS = ("NULL", "null", "\\N", "N/A", "#N/A", "<NA>")
+_MARKERS = (*_SURE_MARKERS, "NA", "n/a", "na", "Null", "None", "NaN", "nan", "NaT", "-", "--", "?", ".", "")
+_WHOLE = r"-?(?:0|[1-9]\d{0,17})"  # with a zero in front, or more digits, it is a code
+_CLOCK = r"[T ]\d\d?:\d\d(?::\d\d(?:\.\d+)?)?(?: ?[AP]M)?(?: ?(?:Z|UTC|[-+]\d\d(?::?\d\d)?))?"
+_DAY = r"(?:\d{4}[-/]\d\d?[-/]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d?[- ][A-Z][a-z]{2}[- ]\d{4})"
+_SPELLINGS = (
+    ("boolean", r"(?i:true|false)"),
+    ("bigint", _WHOLE),
+    ("double", rf"(?:{_WHOLE}(?:\.\d+)?|-?\.\d+|-?\d(?:\.\d+)?[eE][-+]\d+|-?\d\.\d+[eE]\d+)"),
+    ("double", rf"(?:{_WHOLE}|-?[1-9]\d{{0,2}}(?:\.\d{{3}})+),\d\d?|{_WHOLE}"),
+    ("double", rf"(?:{_WHOLE}|-?[1-9]\d{{0,2}}(?:,\d{{3}})+)\.\d+|{_WHOLE}"),
+    ("date", _DAY),
+    ("timestamp", rf"{_DAY}(?:{_CLOCK})?"),
+    ("nested", r"(?s:\{.*\}|\[.*\])"),
+)
+_DIGITS_AS_TEXT = re.compile(r"\b(zip|zipcode|postcode|postal|plz|phone|fax|ssn|sku|ean|upc|isbn|version|iban)\b")
+_MOST_NESTED_CELLS = 2000
+_MOST_FIELDS = 100
+
+
+@dataclass
+class Spelling:
+    """What all the cells of one column have in common."""
+
+    name: str
+    kinds: list[tuple[str, str]] = field(default_factory=lambda: list(_SPELLINGS))
+    markers: set[str] = field(default_factory=set)
+    has_values: bool = False
+    day_formats: set[str] = field(default_factory=set)
+    nested: list[str] = field(default_factory=list)
+
+    def observe(self, cells: pa.Array) -> None:
+        cells = pc.utf8_trim_whitespace(cells.drop_null().unique())
+        is_marker = pc.is_in(cells, pa.array(_MARKERS))
+        self.markers.update(cells.filter(is_marker).to_pylist())
+        cells = cells.filter(pc.invert(is_marker))
+        if not len(cells):
+            return
+        self.has_values = True
+        self.kinds = [(kind, pattern) for kind, pattern in self.kinds if pc.all(matches(cells, pattern)).as_py()]
+        if self.kind == "nested":
+            self.nested += cells[: _MOST_NESTED_CELLS - len(self.nested)].to_pylist()
+        elif self.kind == "date":
+            for mark in "/-":
+                late = r"(?:1[3-9]|[23]\d)"
+                if pc.any(matches(cells, rf"{late}{mark}\d+{mark}\d{{4}}")).as_py():
+                    self.day_formats.add(f"dd{mark}MM{mark}yyyy")
+                if pc.any(matches(cells, rf"\d\d?{mark}{late}{mark}\d{{4}}")).as_py():
+                    self.day_formats.add(f"MM{mark}dd{mark}yyyy")
+
+    @property
+    def kind(self) -> str:
+        kind = self.kinds[0][0] if self.kinds and self.has_values else "string"
+        is_code = kind in ("bigint", "double") and _DIGITS_AS_TEXT.search(" ".join(personal.words_of(self.name)))
+        return "string" if is_code else kind
+
+    def candidates(self) -> list[DataType]:
+        """The likeliest first. A bare struct takes any object, where a string takes none of JSON's."""
+        if self.kind != "nested":
+            return list(dict.fromkeys([DataType(self.kind), STRING]))
+        try:
+            likely = _type_of([json.loads(cell) for cell in self.nested], 0)
+        except (ValueError, RecursionError):
+            return [STRING]
+        loose = DataType("struct") if likely.kind == "map" else DataType(likely.kind)
+        listed = [DataType("array", element=DataType("struct"))] if likely.kind == "array" else []
+        return list(dict.fromkeys([likely, *listed, loose, STRING]))
+
+
+def null_markers(columns: Collection[Spelling]) -> list[str]:
+    """NA may be Namibia and None a value, so most count only where they stand among numbers or dates."""
+    among_typed = {marker for column in columns if column.kind != "string" for marker in column.markers}
+    sure = {marker for column in columns for marker in column.markers if marker in _SURE_MARKERS}
+    return [marker for marker in _MARKERS if marker in among_typed | sure]
+
+
+def _type_of(values: Sequence[Any], depth: int) -> DataType:
+    values = [value for value in values if value is not None]
+    classes = set(map(type, values))
+    if classes == {dict}:
+        return _object_type(values, depth) if depth < 10 else DataType("struct")
+    if classes == {list}:
+        return DataType("array", element=_type_of([item for value in values for item in value], depth + 1))
+    if classes == {bool}:
+        return DataType("boolean")
+    if classes == {int}:
+        return DataType("bigint") if max(map(abs, values)) < 2**63 else STRING
+    return DataType("double") if classes and classes <= {int, float} else STRING
+
+
+def _object_type(objects: Sequence[dict[str, Any]], depth: int) -> DataType:
+    """Keys that few objects share are likely to be data, and then no key may become the name of a field."""
+    keys = Counter(key for one in objects for key in one)
+    are_names = all(re.fullmatch(r"[^\W\d][\w -]{0,60}", key) and not personal.is_name(key) for key in keys)
+    if keys and are_names and len(keys) <= _MOST_FIELDS and 2 * max(keys.values()) >= len(objects):
+        return DataType("struct", fields=tuple((k, _type_of([one.get(k) for one in objects], depth + 1)) for k in keys))
+    held = _type_of([value for one in objects for value in one.values()], depth + 1)
+    return DataType("map", key=STRING, element=held) if keys else DataType("struct")
