@@ -12,13 +12,13 @@ from contracts_pipeline.cli.progress import progress
 
 def demo(folder: Annotated[Path, typer.Argument(metavar="[DIR]", help="Where to build it.")] = Path("demo")) -> None:
     """Build a small lake with planted faults and a month of history, check it through Dagster, and draw the page."""
-    page = folder.absolute() / "dashboard.html"
+    page, alerts = folder.absolute() / "dashboard.html", folder / "alerts.log"
     with progress() as show:
         show("building the lake")
         from contracts_pipeline.cli import terminal
         from contracts_pipeline.dashboard.build import build_dashboard
         from contracts_pipeline.dashboard.page.render import render_page
-        from contracts_pipeline.demo.history import build_history, demo_store, own_settings
+        from contracts_pipeline.demo.history import alerts_logged_to, build_history, demo_store, own_settings
         from contracts_pipeline.demo.lake import build_demo
 
         with own_settings():
@@ -27,7 +27,8 @@ def demo(folder: Annotated[Path, typer.Argument(metavar="[DIR]", help="Where to 
             show("running the checks through Dagster")
             from contracts_pipeline.demo.run import run_through_dagster, ui_command
 
-            reports = run_through_dagster(folder)
+            with alerts_logged_to(alerts):
+                reports = run_through_dagster(folder)
             store = demo_store(folder)
             dashboard = build_dashboard(store, progress=show)
             emit(render_page(dashboard, store), page)
@@ -35,5 +36,6 @@ def demo(folder: Annotated[Path, typer.Argument(metavar="[DIR]", help="Where to 
     print("".join(f"  - {fault}\n" for fault in planted))
     print("What Dagster's asset checks caught:\n")
     terminal.show(reports)
-    print(f"\n{summary(dashboard)}\n\nSee the dashboard:\n  {page.as_uri()}")
+    print(f"\n{summary(dashboard)}\nThe alerts went to {alerts}.")
+    print(f"\nSee the dashboard:\n  {page.as_uri()}")
     print(f"\nSee it in Dagster:\n  {ui_command(folder)}")

@@ -9,13 +9,12 @@ def find_breaches(session: Session) -> None:
     session.keep(
         "verdicts",
         """
-        SELECT key, check_timestamp AS moment, if(outcome = 'skipped', NULL, outcome = 'passed') AS sla_met,
-               outcome = 'failed' AS failed
-        FROM metrics JOIN (FROM checks WHERE last_missed_at >= coalesce(last_met_before, last_missed_at))
-             USING (contract_id, check_id)
-        WHERE check_timestamp >= coalesce(last_met_before, check_timestamp)""",
-        metrics=session.counted(SLA_METRICS, "contract_id check_id check_timestamp outcome", all_time=True),
+        SELECT key, moment, if(outcome = 'skipped', NULL, outcome = 'passed') AS sla_met, outcome = 'failed' AS failed
+        FROM results JOIN (FROM checks WHERE last_missed_at >= coalesce(last_met_before, last_missed_at))
+             USING (contract_no, check_no)
+        WHERE moment >= coalesce(last_met_before, moment)""",
     )
+    session.drop("results")
     session.keep(
         "stretches",
         """
@@ -50,6 +49,7 @@ def find_breaches(session: Session) -> None:
         FROM missed JOIN checks USING (key) LEFT JOIN dropped USING (key) LEFT JOIN retired USING (key)
         WHERE ended_at ISNULL OR ended_at >= since()""",
     )
+    session.drop("verdicts")
     session.keep(
         "breaches",
         """

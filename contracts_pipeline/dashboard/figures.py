@@ -6,8 +6,9 @@ from itertools import groupby
 
 import pyarrow as pa
 
+from contracts_pipeline.dashboard.results import load_results
 from contracts_pipeline.dashboard.session import Lookback, Session, open_session
-from contracts_pipeline.governance.history import SLA_METRICS, VALIDATION_LOG
+from contracts_pipeline.governance.history import VALIDATION_LOG
 from contracts_pipeline.governance.registry_tables import REGISTRY
 from contracts_pipeline.governance.store import Store
 from contracts_pipeline.governance.versions import current
@@ -49,7 +50,7 @@ def contract_figures(store: Store, now: datetime, lookback_days: int) -> dict[st
 
 
 def count_history(session: Session, *, all_time: bool) -> None:
-    """Leaves `registered`, `runs`, `checks`, `contract_days` and `figures` in the session.
+    """Leaves `registered`, `runs`, `results`, `checks`, `contract_days` and `figures` in the session.
 
     Counts are always the lookback's. `all_time` lets the times of checks and runs reach back before it.
     """
@@ -57,22 +58,23 @@ def count_history(session: Session, *, all_time: bool) -> None:
     # A run's checks are written before its log row, so in this order no run is seen without them.
     columns = "run_id contract_id version contract_status check_timestamp readable fresh all_checks"
     session.keep("runs", "FROM log", log=session.counted(VALIDATION_LOG, columns, all_time=all_time))
-    _count_results(session, all_time)
+    load_results(session, all_time=all_time)
+    _count_results(session)
     _count_runs(session)
     session.keep(
         "figures",
         f"""
-        WITH results AS (
+        WITH sums AS (
             SELECT contract_id, {OUTCOME_SUMS},
                    count(*) FILTER (checks_failed + checks_errored > 0) AS breach_days, count(day) AS days_run
             FROM contract_days GROUP BY contract_id)
-        SELECT contract_id, results.* EXCLUDE (contract_id, breach_days, days_run),
+        SELECT contract_id, sums.* EXCLUDE (contract_id, breach_days, days_run),
                coalesce(run_count, 0) AS runs, coalesce(breach_days, 0) AS days_with_breaches,
                {session.lookback.days} - coalesce(days_run, 0) AS days_without_runs,
                schema_failure_percent, availability_percent, availability_sla,
                availability_percent >= availability_sla AS availability_met
         FROM (SELECT contract_id FROM registered UNION SELECT contract_id FROM checks)
-        LEFT JOIN results USING (contract_id) LEFT JOIN run_shares USING (contract_id)
+        LEFT JOIN sums USING (contract_id) LEFT JOIN run_shares USING (contract_id)
         LEFT JOIN registered USING (contract_id)""",
     )
 
@@ -83,33 +85,36 @@ def _current_versions(store: Store) -> pa.Table:
     return pa.Table.from_pylist([current(rows) for _, rows in by_name], versions.schema)
 
 
-def _count_results(session: Session, all_time: bool) -> None:
-    """One pass over the history, with as little as possible to do for each of its rows."""
-    session.keep(
-        "tallies",
-        """
-        SELECT contract_id, check_id, category, day, outcome, recent, count(*) AS results, max(moment) AS latest
-        FROM (SELECT *, check_timestamp AS moment, moment >= since() AS recent, if(recent, day_of(moment), NULL) AS day
-              FROM metrics)
-        GROUP BY GROUPING SETS ((contract_id, check_id, category, outcome, recent), (contract_id, day, outcome, recent))
-        """,
-        metrics=session.counted(
-            SLA_METRICS, "contract_id check_id category check_timestamp outcome", all_time=all_time
-        ),
-    )
+def _count_results(session: Session) -> None:
     counts = ", ".join(
-        f"coalesce(sum(results) FILTER (recent AND outcome = '{outcome}'), 0)::BIGINT AS checks_{name}"
+        f"coalesce(sum(amount) FILTER (recent AND outcome = '{outcome}'), 0)::BIGINT AS checks_{name}"
         for outcome, name in (("passed", "met"), ("failed", "failed"), ("error", "errored"), ("skipped", "skipped"))
     )
-    session.keep("contract_days", f"SELECT contract_id, day, {counts} FROM tallies WHERE day NOTNULL GROUP BY ALL")
+    session.keep(
+        "contract_days",
+        f"""
+        SELECT name AS contract_id, day, {counts}
+        FROM (SELECT contract_no, day_of(moment) AS day, outcome, true AS recent, count(*) AS amount
+              FROM results WHERE moment >= since() GROUP BY ALL)
+        JOIN names ON number = contract_no GROUP BY ALL""",
+    )
     session.keep(
         "checks",
         f"""
-        SELECT row_number() OVER ()::INT AS key, contract_id, check_id, arg_max(category, latest) AS category, {counts},
-               max(latest) AS last_run_at, max(latest) FILTER (outcome != 'skipped') AS last_judged_at,
-               max(latest) FILTER (outcome IN ('failed', 'error')) AS last_missed_at,
-               max(latest) FILTER (outcome = 'passed' AND NOT recent) AS last_met_before
-        FROM tallies WHERE check_id NOTNULL GROUP BY contract_id, check_id""",
+        WITH tallies AS (
+            SELECT contract_no, check_no, category_no, outcome, moment >= since() AS recent,
+                   count(*) AS amount, max(moment) AS latest
+            FROM results GROUP BY ALL),
+        numbered AS (
+            SELECT contract_no, check_no, arg_max(category_no, latest) AS category_no, {counts},
+                   max(latest) AS last_run_at, max(latest) FILTER (outcome != 'skipped') AS last_judged_at,
+                   max(latest) FILTER (outcome IN ('failed', 'error')) AS last_missed_at,
+                   max(latest) FILTER (outcome = 'passed' AND NOT recent) AS last_met_before
+            FROM tallies GROUP BY ALL)
+        SELECT row_number() OVER ()::INT AS key, a.name AS contract_id, b.name AS check_id, c.name AS category,
+               numbered.*
+        FROM numbered JOIN names a ON a.number = contract_no JOIN names b ON b.number = check_no
+        JOIN names c ON c.number = category_no""",
     )
 
 
@@ -118,22 +123,23 @@ def _count_runs(session: Session) -> None:
     session.keep(
         "run_shares",
         """
-        WITH found AS (
-            SELECT contract_id, run_id,
-                   bool_or(outcome = 'failed') FILTER (category = 'schema' AND outcome IN ('passed', 'failed'))
-                       AS schema_failed,
-                   bool_or(category = 'freshness' AND outcome = 'skipped') AS freshness_skipped
-            FROM metrics GROUP BY ALL),
+        WITH telling AS (
+            SELECT contract_no, run_hash, outcome, name = 'schema' AS of_schema
+            FROM results JOIN names ON number = category_no
+            WHERE moment >= since() AND (name = 'schema' AND outcome IN ('passed', 'failed')
+                                         OR name = 'freshness' AND outcome = 'skipped')),
+        found AS (
+            SELECT contract_no, run_hash, bool_or(if(of_schema, outcome = 'failed', NULL)) AS schema_failed,
+                   bool_or(NOT of_schema) AS freshness_skipped
+            FROM telling GROUP BY ALL),
         judged AS (
             SELECT contract_id, schema_failed,
                    CASE WHEN NOT readable OR NOT fresh THEN false WHEN freshness_skipped THEN NULL
                         WHEN fresh OR all_checks THEN true END AS available
-            FROM runs LEFT JOIN found USING (contract_id, run_id) WHERE check_timestamp >= since())
+            FROM runs LEFT JOIN names ON name = contract_id
+            LEFT JOIN found ON contract_no = number AND run_hash = hash(run_id) WHERE check_timestamp >= since())
         SELECT contract_id, count(*) AS run_count,
                percent(count(*) FILTER (schema_failed), count(schema_failed)) AS schema_failure_percent,
                percent(count(*) FILTER (available), count(available)) AS availability_percent
         FROM judged GROUP BY contract_id""",
-        metrics=session.counted(
-            SLA_METRICS, "contract_id run_id category outcome", [("category", "in", ("schema", "freshness"))]
-        ),
     )

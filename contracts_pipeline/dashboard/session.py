@@ -78,6 +78,9 @@ class Session:
         for alias in inputs:
             self._connection.unregister(alias)
 
+    def drop(self, name: str) -> None:
+        self._connection.execute(f"DROP TABLE {name}")
+
     def query(self, sql: str) -> pa.Table:
         return self._connection.sql(sql).to_arrow_table()
 

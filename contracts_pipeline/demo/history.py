@@ -1,5 +1,6 @@
 """The demo's registry and history, made by running the checks on the data as it stood, and its page."""
 
+import logging
 import os
 import re
 import shutil
@@ -34,6 +35,22 @@ def own_settings() -> Iterator[None]:
         yield
     finally:
         os.environ.update(theirs)
+
+
+@contextmanager
+def alerts_logged_to(file: Path) -> Iterator[None]:
+    """The demo has no channels, and on the terminal its alerts would bury the report."""
+    file.unlink(missing_ok=True)
+    # Dagster closes every handler when it starts, and only one that appends opens its file again.
+    log, handler = logging.getLogger("contracts_pipeline.alerts"), logging.FileHandler(file, "a", encoding="utf-8")
+    propagated, log.propagate = log.propagate, False
+    log.addHandler(handler)
+    try:
+        yield
+    finally:
+        log.removeHandler(handler)
+        log.propagate = propagated
+        handler.close()
 
 
 def demo_store(folder: Path) -> Store:

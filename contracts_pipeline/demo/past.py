@@ -61,13 +61,15 @@ class Past:
         return midnight - timedelta(days=days_back) + timedelta(hours=hour)
 
     def runs(self) -> Iterator[tuple[str, datetime]]:
-        """Each contract every morning, and again when its table was mended."""
+        """Each contract every morning, again when its table was mended, and when today's faults first showed."""
         for days_back in range(DAYS, 0, -1):
             if days_back != _DAY_WITHOUT_RUNS:
                 for name in (*_TIME_COLUMNS, *_EXPORTS, "ad_spend"):
                     yield name, self.at(days_back, _DAILY_RUN_HOUR)
         for episode in _EPISODES:
             yield episode.contract, self.at(*episode.end)
+        yield "signup_events", self._now - timedelta(hours=3)
+        yield "payments", self._now - timedelta(minutes=30)
 
     def parents(self, moment: datetime) -> Mapping[str, pa.Table]:
         return {name: self._usual(name, moment) for name in ("customers", "orders")}

@@ -100,8 +100,14 @@ def test_only_a_delivered_alert_about_the_breach_counts_as_told(governance):
     governance.run(checked, ago(days=2))
     governance.run(checked, ago(days=1), FAILS | {"freshness": "failed"})
     usual = dict.fromkeys(("message_id", "incident_id", "severity", "title", "text"), "x") | {
-        "attempt": 1, "attempted_at": NOW, "outcome": "delivered", "kind": "breach", "event": "opened",
-        "event_at": ago(days=1), "contract_id": "a", "checks": ["not_null:id"],
+        "attempt": 1,
+        "attempted_at": NOW,
+        "outcome": "delivered",
+        "kind": "breach",
+        "event": "opened",
+        "event_at": ago(days=1),
+        "contract_id": "a",
+        "checks": ["not_null:id"],
     }
     sent = {
         "pager": {},

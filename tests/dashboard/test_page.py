@@ -14,7 +14,7 @@ playwright = pytest.importorskip("playwright.sync_api", reason="the page's tests
 expect = playwright.expect
 
 QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
-MARKUP = """</script></td><img src=x onerror="document.title='ran'"> ' " & {{ 7 * 7 }} <!--"""
+MARKUP = """</script></noscript></td><img src=x onerror="document.title='ran'"> ' " & {{ 7 * 7 }} <!--"""
 
 
 @pytest.fixture(scope="module")

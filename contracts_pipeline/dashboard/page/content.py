@@ -20,9 +20,10 @@ from contracts_pipeline.governance.spec import TIME
 from contracts_pipeline.governance.store import Row, Store, TableSpec
 
 _RANKED = 8
-_RECOVERIES = 5
+_BRIEF = 5
 _SEVERITIES = ("high", "medium", "low")
 _STATES = ("breached", "unchecked", "partly_checked", "met", "draft", "retired")
+_UNSURE = ("unchecked", "partly_checked")
 _ABOUT = (
     *("contract_id", "version", "status", "description", "source", "tags", "consumer_teams", "has_pii"),
     *("registered_at", "registered_by"),
@@ -44,13 +45,15 @@ def page_content(dashboard: Dashboard, store: Store) -> dict[str, Any]:
         "lookback": dashboard.lookback,
         "place": f"{store.catalog}.{store.schema}",
         "overall": rows(tables.OVERALL)[0],
+        # A contract in breach may have gone unchecked too.
+        "unsure": sum(c["state"] in _UNSURE or c["checks_without_verdict"] > 0 for c in contracts),
         "trend": [_trend_point(row) for row in rows(tables.DAILY_TREND)],
         "worst": sorted(missed, key=lambda contract: contract["compliance_percent"])[:_RANKED],
         "categories": sorted(rows(tables.BY_CHECK_TYPE), key=_lowest_first),
         "open_breaches": sorted(still_open, key=lambda row: (_rank(row["severity"], _SEVERITIES), row["opened_at"])),
-        "freshness": sorted(rows(tables.FRESHNESS), key=_lowest_first)[:_RANKED],
-        "availability": sorted(promising, key=_furthest_short)[:_RANKED],
-        "recovered": [breach for breach in ended if breach["state"] == "recovered"][:_RECOVERIES],
+        "freshness": sorted(rows(tables.FRESHNESS), key=_lowest_first)[:_BRIEF],
+        "availability": sorted(promising, key=_furthest_short)[:_BRIEF],
+        "recovered": [breach for breach in ended if breach["state"] == "recovered"][:_BRIEF],
         "contracts": sorted(contracts, key=lambda contract: _STATES.index(contract["state"])),
         "day_kinds": _DAY_KINDS,
     }

@@ -28,14 +28,14 @@ function drawTrend(box) {
     return [...days.keys()].filter((index) => (days.length - 1 - index) % every === 0);
   };
   const dots = (fill) => ({ show: true, size: days.length > 90 ? 4 : 7, width: 0, fill });
-  const size = () => ({ width: box.clientWidth, height: 260 });
+  const size = () => ({ width: box.clientWidth, height: 240 });
   const chart = new uPlot(
     {
       ...size(),
       padding: [10, 20, 0, 0],
       legend: { show: false },
       cursor: { y: false, drag: { x: false, y: false }, points: { show: false } },
-      scales: { x: { time: false, range: [-0.5, days.length - 0.5] }, y: { range: [floor, 100] } },
+      scales: { x: { time: false, range: [-0.5, days.length - 0.5] }, y: { range: [floor, 100 + (100 - floor) / 50] } },
       axes: [
         { ...axis, size: 30, grid: { show: false }, splits: labelledDays, values: (_, at) => at.map((i) => days[i].label) },
         { ...axis, incrs: [step], space: 10, grid: { stroke: colour("--line"), width: 1 }, values: (_, at) => at.map((v) => `${v}%`) },
@@ -75,6 +75,12 @@ function inParts(items, button) {
   return list;
 }
 
+// The markup was escaped when the page was written, like all the rest.
+function unpack(entry) {
+  const packed = entry.querySelector("noscript");
+  if (packed) packed.outerHTML = packed.textContent;
+}
+
 function searchCatalog() {
   const entries = [...document.querySelectorAll("#catalog details")];
   const list = inParts(entries, byId("more-contracts"));
@@ -97,9 +103,11 @@ function searchCatalog() {
     byId("search").value = byId("state").value = "";
     filter();
     entry.classList.remove("beyond");
+    unpack(entry);
     entry.open = true;
     entry.scrollIntoView();
   };
+  for (const entry of entries) entry.addEventListener("toggle", () => unpack(entry));
   byId("controls").hidden = false;
   byId("controls").addEventListener("input", filter);
   document.addEventListener("click", ({ target }) => reveal(target.closest("a.name")?.getAttribute("href")));

@@ -3,6 +3,7 @@
 import base64
 import hashlib
 from importlib.resources import files
+from typing import Any
 
 import jinja2
 
@@ -15,8 +16,14 @@ from contracts_pipeline.governance.store import Store
 _PACKAGE = "contracts_pipeline.dashboard.page"
 
 
+class _Environment(jinja2.Environment):
+    def getattr(self, obj: Any, attribute: str) -> Any:
+        """Rows are dicts. Jinja tries an attribute first, and its exceptions would take half of the time."""
+        return obj[attribute] if type(obj) is dict and attribute in obj else super().getattr(obj, attribute)
+
+
 def render_page(dashboard: Dashboard, store: Store) -> str:
-    environment = jinja2.Environment(
+    environment = _Environment(
         loader=jinja2.PackageLoader(_PACKAGE, ""),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
