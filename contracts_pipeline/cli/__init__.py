@@ -8,14 +8,18 @@ from typing import Annotated
 import typer
 
 from contracts_pipeline.cli import change, registry
+from contracts_pipeline.cli.agreement import agreement
 from contracts_pipeline.cli.common import Exit, complain
 from contracts_pipeline.cli.convert import export, import_
+from contracts_pipeline.cli.coverage import coverage
 from contracts_pipeline.cli.dashboard import dashboard
 from contracts_pipeline.cli.demo import demo
 from contracts_pipeline.cli.diff import diff
+from contracts_pipeline.cli.generate import generate
 from contracts_pipeline.cli.init import init
 from contracts_pipeline.cli.lint import lint
 from contracts_pipeline.cli.monitor import monitor
+from contracts_pipeline.cli.new import new
 from contracts_pipeline.cli.replay import replay
 from contracts_pipeline.cli.validate import validate
 from contracts_pipeline.errors import ContractError, SourceError
@@ -29,7 +33,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (demo, init, lint, validate, diff, replay, monitor, dashboard):
+for command in (demo, init, new, generate, coverage, lint, validate, diff, replay, monitor, dashboard, agreement):
     app.command()(command)
 app.command("import")(import_)
 app.command()(export)
