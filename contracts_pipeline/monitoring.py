@@ -29,6 +29,7 @@ class Run:
     repeats: str | None = None  # a run that this one does again by hand: only other outcomes are worth a new record
     faults: list[str] = field(default_factory=list)
     recorded: int = 0
+    repeated: list[str] = field(default_factory=list)  # the contracts that an earlier attempt had recorded
 
     def check(self, contract: Contract, options: Options) -> Report:
         started = time.perf_counter()
@@ -65,6 +66,8 @@ class Run:
         run_id = self.repeats if self.repeats and same else self.run_id
         if history.record(self.store, contract, report, run_id=run_id, role=self.role, seconds=seconds):
             self.recorded += 1
+        else:
+            self.repeated.append(contract.name)
 
     def _attempt(self, fault: str, step: Callable[[], object]) -> None:
         try:
@@ -77,7 +80,8 @@ def cause_of(error: BaseException) -> str:
     """Another library's text can quote the data, so only its kind and its place are told. An interrupt is raised on."""
     if isinstance(error, ContractError):
         return str(error)
-    if not isinstance(error, Exception) and type(error).__name__ != "PanicException":  # Rust's, which is no Exception
+    # Not every BaseException: a panic in a Rust library is one too.
+    if isinstance(error, KeyboardInterrupt | SystemExit) or type(error).__name__ == "DagsterExecutionInterruptedError":
         raise error
     frame = traceback.extract_tb(error.__traceback__)[-1]
     return f"it stopped with {type(error).__name__} at {'/'.join(Path(frame.filename).parts[-2:])}:{frame.lineno}"

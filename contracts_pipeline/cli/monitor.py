@@ -26,6 +26,7 @@ from contracts_pipeline.cli.progress import progress
 from contracts_pipeline.cli.registry import CatalogOption, SchemaOption
 from contracts_pipeline.cli.validate import rendered
 from contracts_pipeline.errors import ContractError
+from contracts_pipeline.words import listing
 
 if TYPE_CHECKING:
     from contracts_pipeline.contract.model import Contract
@@ -84,6 +85,8 @@ def monitor(
         if reports and (output or chosen is not Format.TEXT):
             emit(rendered(reports, chosen, False, as_list=where.is_dir()), output)
     finally:
+        if run.repeated:
+            complain(f"run {run.run_id} had recorded {listing(run.repeated)} already; its first results stand")
         for fault in run.faults:
             complain(fault)
     raise typer.Exit(Exit.INVALID if tree.problems else _exit_code(contracts, reports, run, alert_on_breach))

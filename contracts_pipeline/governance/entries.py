@@ -33,7 +33,7 @@ ENTRY_COLUMNS = ["contract_id", "in_force_from", *_COPIED]
 
 
 def entry_of(row: Row) -> Entry:
-    lists = {name: tuple(row[name] or ()) for name in ("tags", "consumer_teams", "column_names")}
+    lists: Row = {name: tuple(row[name] or ()) for name in ("tags", "consumer_teams", "column_names")}
     return Entry(name=row["contract_id"], **{name: row[name] for name in _COPIED} | lists)
 
 

@@ -97,7 +97,8 @@ class ContractRegistry:
 
         def decide(rows: list[Row]) -> Edit:
             receipts.clear()
-            act, known, put = self._act(actor, reason), _by_name(rows), {}
+            act, known = self._act(actor, reason), _by_name(rows)
+            put: dict[tuple[str, ...], Row] = {}
             for contract in contracts:
                 versions = Versions(contract.name, known[contract.name])
                 try:

@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from datetime import UTC, date, datetime
-from typing import Any
+from typing import Any, TypeVar
 
 import pyarrow as pa
 from deltalake import CommitProperties, DeltaTable, write_deltalake
@@ -25,9 +25,12 @@ FORMAT_PROPERTY = "contracts.format"
 COMPACT_EVERY = 32  # commits
 _FILE_SIZE = 4 << 20  # the newest file is rewritten by each compaction until it has this size
 _PATIENCE = 120  # seconds of losing to other writers
+_LONGEST_PAUSE = 3
 # deltalake would otherwise commit on top of rows that the decision never saw.
 _ONLY_IF_UNCHANGED = CommitProperties(max_commit_retries=0)
 _COMPARISONS = {"=": exp.EQ, "!=": exp.NEQ, "<": exp.LT, "<=": exp.LTE, ">": exp.GT, ">=": exp.GTE}
+
+_Outcome = TypeVar("_Outcome")
 
 log = logging.getLogger(__name__)
 
@@ -134,9 +137,10 @@ class Store:
             if "delta.enableChangeDataFeed" not in spec.properties:  # the feed is read from the old files
                 table.vacuum(dry_run=False, full=True)
 
-    def _commit(self, spec: TableSpec, attempt: Callable[[DeltaTable], Any]) -> Any:
-        deadline, pause = time.monotonic() + _PATIENCE, 0.05
+    def _commit(self, spec: TableSpec, attempt: Callable[[DeltaTable], _Outcome]) -> _Outcome:
+        deadline, turns = time.monotonic() + _PATIENCE, 4
         while True:
+            started = time.monotonic()
             table = self._created(spec)
             before = table.version()
             try:
@@ -147,8 +151,9 @@ class Store:
                     raise StoreError(f"{self.name(spec)} cannot be written: the commit was refused") from None
                 if time.monotonic() > deadline:
                     raise StoreError(f"{self.name(spec)} cannot be written: other writers kept it busy") from None
-                time.sleep(random.uniform(0, pause))
-                pause = min(pause * 2, 1)
+                # In units of one attempt, which takes milliseconds on a disk and seconds on an object store.
+                time.sleep(random.uniform(0, min(turns * (time.monotonic() - started), _LONGEST_PAUSE)))
+                turns *= 2
         # By version, so that of many writers exactly one does it.
         if table.version() != before and table.version() % COMPACT_EVERY == 0:
             try:

@@ -37,7 +37,8 @@ def test_a_breach_is_recorded_and_alerted_and_a_retry_records_once(cli, table, s
     run = ("monitor", "--contract-path", "contracts", "--run-id", "r1", "--now", NOW.isoformat())
     first = cli(*run, "--format", "json")
     assert (first.code, json.loads(first.out)[0]["passed"]) == (0, False)
-    assert cli(*run, "--alert-on-breach").code == 1
+    retry = cli(*run, "--alert-on-breach")
+    assert retry.code == 1 and "run r1 had recorded orders already" in retry.err
     assert incidents(store) == ["breach"]
 
     checks = {row["check_id"]: row for row in store.rows(SLA_METRICS)}

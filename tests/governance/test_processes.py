@@ -6,6 +6,7 @@ import sys
 from collections import Counter
 from pathlib import Path
 
+import pytest
 from support import write_contract
 
 from contracts_pipeline.governance import history, registry_tables
@@ -18,33 +19,29 @@ TABLES = (*registry_tables.TABLES, *history.TABLES)
 CHECKS = ("column:id", "type:id", "extra_columns")
 
 
-def write_shared(folder):
-    write_contract(folder, "status: draft\nschema: [{name: id, type: int}]", "shared")
+@pytest.fixture
+def start(here):
+    """Runs a job in that many processes at once, and gives their exit codes."""
+    write_contract(here, "status: draft\nschema: [{name: id, type: int}]", "shared")
+    with subprocess.Popen(WORKER, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as parent:
+
+        def run(job, count=1):
+            print(job, count, file=parent.stdin, flush=True)
+            return [int(code) for code in parent.stdout.readline().split()]
+
+        yield run
 
 
 def counted(store, spec, *columns):
     return Counter(tuple(row.values()) for row in store.rows(spec, columns))
 
 
-def test_eight_processes_lose_and_double_nothing(here, store):
-    write_shared(here)
+def test_eight_processes_lose_and_double_nothing(here, store, start):
     for number in range(8):
         write_contract(here, "schema: [{name: id, type: int}]", f"own{number}")
         write_contract(here / f"rival{number}", f"schema: [{{name: c{number}, type: int}}]", "rival")
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-    workers = [subprocess.Popen([*WORKER, "race", str(number)], **pipes) for number in range(8)]
-    try:
-        assert [worker.stdout.readline() for worker in workers] == ["ready\n"] * 8
-        for worker in workers:
-            print("go", file=worker.stdin, flush=True)
-        said = [worker.communicate(timeout=300)[0] for worker in workers]
-    finally:
-        for worker in workers:
-            worker.kill()
-    assert [worker.returncode for worker in workers] == [0] * 8
-    assert sorted(said) == [""] * 7 + ["won\n"]
-
-    won = "c" + str(said.index("won\n"))
+    assert start("race", 8) == [0] * 8
+    (won,) = (mark.name.removeprefix("won by ") for mark in here.glob("won by *"))
     names = ["shared", "rival", *(f"own{number}" for number in range(8))]
     runs = ["retried", *(f"run {number}" for number in range(8))]
     assert counted(store, REGISTRY, "contract_id", "status") == Counter((name, "active") for name in names)
@@ -59,15 +56,14 @@ def test_eight_processes_lose_and_double_nothing(here, store):
     assert counted(store, VALIDATION_LOG, "run_id") == Counter((run,) for run in runs)
 
 
-def test_a_kill_in_each_tables_write_leaves_tables_that_open_and_a_rerun_that_completes(here, store):
-    write_shared(here)
+def test_a_kill_in_each_tables_write_leaves_tables_that_open_and_a_rerun_that_completes(here, store, start):
     for _ in TABLES:
-        assert subprocess.run([*WORKER, "die_in_write", "0"], timeout=300).returncode == -signal.SIGKILL
+        assert start("die_in_write") == [-signal.SIGKILL]
         for spec in TABLES:
             assert set(counted(store, spec, *spec.key).values()) <= {1}
     assert {mark.name for mark in here.glob("died in *")} == {f"died in {spec.name}" for spec in TABLES}
 
-    subprocess.run([*WORKER, "whole_job", "0"], timeout=300, check=True)
+    assert start("whole_job") == [0]
     assert counted(store, REGISTRY, "status") == {("active",): 1}
     assert counted(store, AUDIT_LOG, "action") == {("registered",): 1, ("activated",): 1}
     assert counted(store, COLUMNS, "column_name") == {("id",): 1}

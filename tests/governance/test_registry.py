@@ -1,4 +1,5 @@
 import json
+import shutil
 from datetime import date
 
 import pyarrow as pa
@@ -141,9 +142,20 @@ def test_a_stored_contract_finds_its_source_and_its_references(registry, here, m
     monkeypatch.chdir(here / "data")
     assert findings(cp.validate(registry.get_contract("child"))) == {"references:id": 1}
     registry.sync(here / "contracts")
-    for file in (here / "contracts").glob("*/*.yaml"):
-        file.unlink()
+    shutil.rmtree(here / "contracts")
     assert findings(cp.validate(registry.get_contract("child"))) == {"references:id": 1}
+
+
+def test_each_table_of_an_odcs_file_is_a_contract(registry, store, here):
+    (here / "shop.yaml").write_text(
+        "apiVersion: v3.0.2\nkind: DataContract\nid: shop\nversion: 1.0.0\nstatus: active\n"
+        "schema: [{name: orders, properties: [{name: id, logicalType: integer}]}, {name: undescribed}]\n"
+    )
+    registry.sync("shop.yaml")
+    loaded = cp.load_all("shop.yaml")
+    assert len(loaded) == 2
+    assert [registry.get_contract(contract.name) for contract in loaded] == loaded
+    assert store.rows(COLUMNS, ["column_name"]) == [{"column_name": "id"}]
 
 
 def test_a_moved_project_is_followed_but_a_second_checkout_is_not(registry, here):

@@ -1,5 +1,10 @@
-"""What the processes of the concurrency and crash tests do. Run as `workers.py JOB NUMBER`, in the project's folder."""
+"""What the processes of the concurrency and crash tests do.
 
+Run in the project's folder, it reads lines of `JOB COUNT`, forks that many processes, and prints their exit codes.
+Forking saves each its imports, and is safe because this process never uses deltalake itself.
+"""
+
+import multiprocessing
 import os
 import signal
 import sys
@@ -30,8 +35,6 @@ def record(name, run_id):
 
 
 def race(number):
-    print("ready", flush=True)
-    sys.stdin.readline()
     registry = ContractRegistry()
     registry.initialize()
     registry.register("shared.yaml", f"worker {number}")
@@ -40,7 +43,7 @@ def race(number):
     record("shared", f"run {number}")
     try:
         registry.register(f"rival{number}/rival.yaml")
-        print("won")
+        Path(f"won by c{number}").touch()
     except cp.ContractError as error:
         assert "registered already with other content" in str(error)
     registry.activate("shared", "1.0.0")
@@ -79,15 +82,19 @@ def die_in_write(number):
     whole_job(number)
 
 
-class NoPandas:
-    """pyarrow imports pandas where it can, which would double the cost of each worker."""
-
-    @staticmethod
-    def find_spec(name, *_):
-        if name == "pandas":
-            raise ImportError(name)
+def started(job, number, barrier):
+    barrier.wait()
+    globals()[job](number)
 
 
 if __name__ == "__main__":
-    sys.meta_path.insert(0, NoPandas)
-    globals()[sys.argv[1]](sys.argv[2])
+    history.SLA_METRICS.table([]), cp.load("shared.yaml")  # what is imported on first use
+    forking = multiprocessing.get_context("fork")
+    for job, count in map(str.split, sys.stdin):
+        barrier = forking.Barrier(int(count))
+        workers = [forking.Process(target=started, args=(job, number, barrier)) for number in range(int(count))]
+        for worker in workers:
+            worker.start()
+        for worker in workers:
+            worker.join()
+        print(*(worker.exitcode for worker in workers), flush=True)

@@ -12,7 +12,8 @@ import dagster as dg
 from contracts_pipeline.dagster import contract_definitions
 
 report = dg.asset(name="report", deps=[["main", "shop", "orders"]])(lambda: None)
-defs = dg.Definitions.merge(contract_definitions(Path(__file__).parent / "contracts"), dg.Definitions([report]))
+contracts = contract_definitions(Path(__file__).parent / "contracts", governance=False)
+defs = dg.Definitions.merge(contracts, dg.Definitions([report]))
 """
 ALL = ("schema", "completeness", "uniqueness", "validity")
 

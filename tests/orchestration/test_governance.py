@@ -5,6 +5,7 @@ import pytest
 from dagster._core.definitions.job_base import InMemoryJob
 from dagster._core.execution.api import execute_run
 
+from contracts_pipeline import ContractError
 from contracts_pipeline.alerts.state import OPEN, read_states
 from contracts_pipeline.dagster import contract_checks, contract_definitions, registry_sensor
 from contracts_pipeline.governance.history import SLA_METRICS, VALIDATION_LOG
@@ -118,3 +119,17 @@ def test_an_assets_own_check_keeps_its_name(project):
     for defs in (attached, project.definitions(orders, existing_assets=[orders])):
         names = {check.name for check in defs.resolve_asset_graph().asset_check_keys}
         assert names == {"schema", "stored__schema", "completeness", "uniqueness", "validity"}
+
+
+def test_an_asset_gets_its_own_table_of_a_file_that_describes_several(project):
+    path = project.folder / "shop.yaml"
+    path.write_text(
+        "apiVersion: v3.0.2\nkind: DataContract\nid: shop\nversion: 1.0.0\nstatus: active\nschema:\n"
+        "- {name: orders, properties: [{name: id, logicalType: integer, required: true}]}\n"
+        "- {name: refunds, properties: [{name: id, logicalType: integer}]}\n"
+    )
+    assert len(contract_checks(path)) == 2
+    (checks,) = contract_checks(path, ORDERS)
+    assert checks.check_keys == {dg.AssetCheckKey(ORDERS, name) for name in ("schema", "completeness")}
+    with pytest.raises(ContractError, match="none is invoices"):
+        contract_checks(path, "invoices")

@@ -42,7 +42,8 @@ def test_credentials_reach_the_store_and_nothing_else(project, monkeypatch, refu
     endpoint, seen = refusing_store
     monkeypatch.setenv("LAKE_KEY_ID", "KEYFROMENV")
     project.contract("orders")
-    run = project.check(lake=s3_lake(endpoint))
+    run = project.check(lake=s3_lake(endpoint), governance=True)
+    assert "contract_sla_metrics cannot be read: access was refused" in project.events()
     assert "refused" in run.checks["orders:schema"].description
     assert seen and all("KEYFROMENV" in header for header in seen)
     snapshot = project.instance.get_job_snapshot(run.result.dagster_run.job_snapshot_id)
