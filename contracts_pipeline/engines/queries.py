@@ -15,6 +15,7 @@ from contracts_pipeline.engines.literals import cast
 from contracts_pipeline.engines.predicates import (
     Predicates,
     all_of,
+    any_of,
     column,
     flags_of,
     is_null,
@@ -103,7 +104,9 @@ class Queries:
 
     def first_with(self, key: Key, among: Key) -> exp.Select:
         """Each row's place, and the first place whose `among` equals its `key`."""
-        firsts = _select([*_key_columns(among), _named(exp.Min(this=self._place()), "__first")], self._whole_keys(among))
+        firsts = _select(
+            [*_key_columns(among), _named(exp.Min(this=self._place()), "__first")], self._whole_keys(among)
+        )
         parents = firsts.group_by(*_key_columns(among), copy=False).subquery("parent", copy=False)
         rows = _select([self._place("child"), column("__first", "parent")], self._whole_keys(key), "child")
         return rows.join(exp.Join(this=parents, on=_same_key(key)), copy=False)

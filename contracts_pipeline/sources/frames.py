@@ -63,7 +63,7 @@ def library_of(frame: object) -> str | None:
 
 
 def evaluated(frame: Any) -> Any:
-    """A lazy frame or a stream is read once, so that every check sees the same rows. Others are returned as they are."""
+    """A lazy frame or a stream is read once, so that every check sees the same rows. Others stay as they are."""
     if library_of(frame) == "polars" and hasattr(frame, "collect"):
         with _evaluating():
             return frame.collect()

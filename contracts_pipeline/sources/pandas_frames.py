@@ -19,7 +19,7 @@ _CAST_ERRORS = (pa.ArrowException, OverflowError, TypeError, ValueError)
 
 
 def pandas_to_arrow(frame: Any, contract: Contract) -> tuple[pa.Table, set[str], dict[str, pa.DataType]]:
-    """The table; the columns whose objects have no one type, which hold nulls in it; and those cast, with their type."""
+    """The table; the columns whose objects have no one type, which hold nulls in it; and the types of those cast."""
     series = [(str(name), column) for name, column in frame.items()]
     named_levels = [name for name in frame.index.names if name is not None and name not in frame.columns]
     series += [(str(name), frame.index.get_level_values(name)) for name in named_levels]

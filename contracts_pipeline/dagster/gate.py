@@ -1,0 +1,87 @@
+"""An asset whose value is checked before its IO manager sees it."""
+
+import functools
+import inspect
+import os
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import dagster as dg
+
+from contracts_pipeline.contract.model import Contract
+from contracts_pipeline.dagster.checks import check_specs
+from contracts_pipeline.dagster.lake import Lake
+from contracts_pipeline.dagster.results import check_result
+from contracts_pipeline.dagster.tables import Promises, Table, promises_of
+from contracts_pipeline.errors import ContractError, ContractViolation
+from contracts_pipeline.formats.markdown import escape
+from contracts_pipeline.gate.scope import concerns_a_batch
+from contracts_pipeline.loading import load
+
+# No state of a table is spelled so, and so a batch's verdict is never taken for the table's.
+_STATE = "batch"
+
+
+def gated_asset(
+    contract: Contract | str | os.PathLike[str], *, lake: Lake | None = None, governance: bool = True, **asset: Any
+) -> Callable[[Callable[..., Any]], dg.AssetsDefinition]:
+    """`@dg.asset` for a function that returns a pandas, Polars or Arrow frame. Other arguments go to `dg.asset`.
+
+    The contract's checks are the asset's checks, and when they block, nothing is stored and the step fails. Without
+    `governance` a blocked write is neither recorded in the history nor alerted on.
+    """
+    if callable(contract):
+        raise ContractError('gated_asset needs a contract: @gated_asset("orders.yaml")')
+    promises = _for_a_batch(contract if isinstance(contract, Contract) else load(contract))
+
+    def decorate(compute: Callable[..., Any]) -> dg.AssetsDefinition:
+        unfit = (inspect.isgeneratorfunction, inspect.iscoroutinefunction, inspect.isasyncgenfunction)
+        if isinstance(compute, dg.AssetsDefinition) or any(is_so(compute) for is_so in unfit):
+            raise ContractError("gated_asset takes the place of @dg.asset, on a plain function that returns its frame")
+
+        @functools.wraps(compute)
+        def gated(*inputs: Any, **named: Any) -> Iterator[Any]:
+            yield from _gate(compute(*inputs, **named), promises, lake, governance)
+
+        # The IO manager may be handed another kind of frame than the function gave.
+        gated.__signature__ = inspect.signature(compute).replace(return_annotation=inspect.Signature.empty)  # type: ignore[attr-defined]
+        gated.__annotations__ = {name: kind for name, kind in compute.__annotations__.items() if name != "return"}
+        own = list(asset.get("check_specs") or ())
+        key = dg.asset(**asset | {"check_specs": None})(gated).key
+        definition: dg.AssetsDefinition = dg.asset(
+            **asset | {"check_specs": [*own, *check_specs(Table(key, [promises]))]}
+        )(gated)
+        return definition
+
+    return decorate
+
+
+def _for_a_batch(contract: Contract) -> Promises:
+    parts = {name: tuple(filter(concerns_a_batch, checks)) for name, checks in promises_of(contract).parts.items()}
+    return Promises(contract, {name: checks for name, checks in parts.items() if checks})
+
+
+def _gate(returned: Any, promises: Promises, lake: Lake | None, governance: bool) -> Iterator[Any]:
+    # Loading definitions, which every run does, should not wait for the engine.
+    from contracts_pipeline.dagster.gate_step import examine, tell
+
+    context = dg.AssetExecutionContext.get()
+    is_wrapped = isinstance(returned, dg.Output | dg.MaterializeResult)
+    contract = promises.contract
+    value, report = examine(context, contract, returned.value if is_wrapped else returned, lake)
+    selected = [key for key in context.selected_asset_check_keys if key.name in promises.parts]
+    results = [check_result(key, promises, report, _STATE) for key in sorted(selected)]
+    if not report.passed and contract.status not in ("draft", "retired"):
+        if governance:
+            tell(context, contract, report, lake)
+        yield from results
+        raise dg.Failure(escape(f"Nothing was stored: {' '.join(str(ContractViolation(report)).split())}"))
+    # First, so that the results belong to this materialization.
+    yield _carrying(returned, value) if is_wrapped else dg.Output(value)
+    yield from results
+
+
+def _carrying(returned: Any, value: Any) -> Any:
+    if isinstance(returned, dg.MaterializeResult):
+        return returned._replace(value=value)
+    return dg.Output(value, returned.output_name, returned.metadata, returned.data_version, tags=returned.tags)

@@ -1,0 +1,59 @@
+"""The gate inside a Dagster step, which ends in a report whatever goes wrong."""
+
+from dataclasses import replace
+from typing import Any
+
+import dagster as dg
+
+from contracts_pipeline import monitoring, words
+from contracts_pipeline.contract.keys import foreign_keys, unique_keys
+from contracts_pipeline.contract.model import Contract
+from contracts_pipeline.dagster.gate_storage import delta_target, other_partitions
+from contracts_pipeline.dagster.lake import Lake, settings_for
+from contracts_pipeline.errors import ContractError
+from contracts_pipeline.gate.batch import batch_of
+from contracts_pipeline.gate.judging import batch_checks, judge, with_error
+from contracts_pipeline.gate.storing import Unstorable, storable
+from contracts_pipeline.gate.telling import tell_blocked
+from contracts_pipeline.governance.store import Store
+from contracts_pipeline.report import Report
+from contracts_pipeline.validation import Options
+
+
+def examine(context: dg.AssetExecutionContext, contract: Contract, frame: Any, lake: Lake | None) -> tuple[Any, Report]:
+    """What to hand to the IO manager, and the verdict on it."""
+    only = {check.id for check in batch_checks(contract)}
+    try:
+        batch = batch_of(frame, contract)
+        frame = batch.back()
+        target = delta_target(context)
+        unstorable = None
+        # First, since a draft's frame is stored even if its checks cannot run.
+        if target and target.takes_arrow:
+            try:
+                frame = storable(batch.source, contract, target.kept_schema)
+            except Unstorable as error:
+                unstorable = str(error)
+        stored = None
+        if unique_keys(contract) or any(key.parent == contract.name for key in foreign_keys(contract)):
+            stored = target.staying() if target else other_partitions(context, contract)
+        report = judge(contract, Options(settings=settings_for(contract, lake), only=only), batch.source, stored)
+        if target is None:
+            return frame, report
+        report = replace(report, source=target.address.label)
+        if trap := target.trap(batch.source):
+            context.log.warning(trap)
+        elif report.passed and (strays := target.strays(batch.source)):
+            unstorable = f"the batch has {words.count(strays, 'row')} outside the partition that is being written"
+        return frame, with_error(report, unstorable) if unstorable and report.passed else report
+    except BaseException as error:
+        return frame, monitoring.unchecked(contract, only, monitoring.cause_of(error))
+
+
+def tell(context: dg.AssetExecutionContext, contract: Contract, report: Report, lake: Lake | None) -> None:
+    # The monitor may record this contract in the same run, and the first record under an id stands.
+    run_id = f"{context.run.run_id}/{context.asset_key.to_user_string()}/write-{context.retry_number + 1}"
+    try:
+        tell_blocked(Store(settings_for(contract, lake)), contract, report, run_id)
+    except ContractError as error:
+        context.log.error(f"the blocked write was not recorded: {error}")

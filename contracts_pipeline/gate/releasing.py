@@ -1,0 +1,115 @@
+"""Checking the quarantine again, and moving to the table the rows that now pass."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from datetime import datetime
+from uuid import uuid4
+
+import numpy as np
+import pyarrow as pa
+
+from contracts_pipeline import words
+from contracts_pipeline.checks.base import RowCheck
+from contracts_pipeline.contract.model import Contract
+from contracts_pipeline.errors import SourceError
+from contracts_pipeline.gate.batch import VIOLATIONS, Mask, filtered
+from contracts_pipeline.gate.judging import ContractLike, batch_checks, contract_of, log, options_for
+from contracts_pipeline.gate.quarantine import PLACE, QUARANTINED_AT, RELEASES, Quarantine, attempts_in
+from contracts_pipeline.gate.reviving import revived
+from contracts_pipeline.gate.sifting import CHECK_IDS, sift
+from contracts_pipeline.gate.storing import storable
+from contracts_pipeline.gate.tables import Address, Snapshot, address_of, until_committed
+from contracts_pipeline.gate.writing import Receipt, TableLike, references_read_once, refuse_new_promises
+from contracts_pipeline.sources.frames import FrameSource
+from contracts_pipeline.validation import Options
+
+
+def release(
+    contract: ContractLike,
+    *,
+    table: TableLike | None = None,
+    quarantine: TableLike | None = None,
+    now: datetime | None = None,
+    references: Mapping[str, object] | None = None,
+) -> Receipt:
+    """Appends to the table the quarantined rows that pass now, and updates `_violations` of those that stay.
+
+    A row is released once, however often this runs, is cut short or races with itself.
+    """
+    contract = contract_of(contract)
+    options = options_for(contract, now, references_read_once(references))
+    # These rows were picked for being bad, so a percent or an average of them says nothing.
+    only = {check.id for check in batch_checks(contract) if isinstance(check, RowCheck) or check.category == "schema"}
+    address = address_of(contract, table, options.settings)
+    held_back = Quarantine(contract, address, quarantine or True, options.settings)
+    return until_committed(address.label, lambda: _attempt(contract, replace(options, only=only), address, held_back))
+
+
+def _attempt(contract: Contract, options: Options, address: Address, quarantine: Quarantine) -> Receipt:
+    # The table first: whatever it has released by now was noted in the quarantine before.
+    table = address.open()
+    if table is None:
+        raise SourceError(f"{address.label}: no Delta table is there")
+    snapshot = quarantine.open()
+    if snapshot is None:
+        return Receipt(written=0, quarantined=0, table_version=table.version, report=None)
+    everything = _read(snapshot)
+    gone, unsettled = _standing(everything, table)
+    if unsettled.any():
+        count = words.count(int(unsettled.sum()), "row")
+        log.warning("%s: the write of %s has not finished; if it failed, run it again", quarantine.address.label, count)
+    held = filtered(everything, ~gone & ~unsettled)
+    good, violations, report, rows = np.zeros(len(held), bool), held[VIOLATIONS].to_pylist(), None, None
+    before = list(violations)
+    if len(held):
+        shaped, unfit = revived(held, contract)
+        readable = ~np.logical_or.reduce(list(unfit.values()))
+        batch = FrameSource(filtered(shaped, readable), contract)
+        batch.label = quarantine.address.label
+        sifted = sift(contract, options, batch, table.rows(), shares_block=False)
+        report, good[readable] = sifted.report, sifted.good
+        for place, ids in zip(np.flatnonzero(readable & ~good), sifted.violations.to_pylist(), strict=True):
+            violations[place] = ids
+        for place in np.flatnonzero(~readable):
+            violations[place] = [f"type:{name}" for name, mask in unfit.items() if mask[place]]
+        rows = storable(batch.holding(filtered(batch.arrow, sifted.good)), contract, table.schema)
+        refuse_new_promises(contract, rows, table)
+
+    name = uuid4().hex
+    if good.any() or gone.any() or violations != before:
+        # Names add up, since an earlier release of the same rows may yet commit.
+        names = [f"{old or ''} {name}" if go else old for old, go in zip(held[RELEASES].to_pylist(), good, strict=True)]
+        noted = _with(_with(held, RELEASES, pa.array(names, pa.string())), VIOLATIONS, pa.array(violations, CHECK_IDS))
+        snapshot.commit(pa.concat_tables([noted, filtered(everything, unsettled)]), "overwrite")
+    if good.any():
+        table.commit(rows, "append", {f"release/{name}": 0})
+        try:
+            quarantine.forget(name)
+        except SourceError as error:
+            log.warning("the released rows are still in the quarantine, and the next release deletes them: %s", error)
+    staying = int((~good).sum() + unsettled.sum())
+    return Receipt(written=int(good.sum()), quarantined=staying, table_version=table.version, report=report)
+
+
+def _read(quarantine: Snapshot) -> pa.Table:
+    """Oldest first, so that of rows with one key the first to arrive is released."""
+    rows = quarantine.read().cast(quarantine.schema)
+    return rows.sort_by([(QUARANTINED_AT, "ascending"), (PLACE, "ascending")])
+
+
+def _standing(rows: pa.Table, table: Snapshot) -> tuple[Mask, Mask]:
+    """The rows that are leftovers, and those of a write that the table does not have, or not yet."""
+    attempts = attempts_in(rows)
+    missing = {attempt for attempt in attempts if not attempt.happened(table)}
+    written = {attempt.batch for attempt in attempts - missing}
+    replaced = {attempt.write for attempt in missing if attempt.batch in written and attempt.is_dead(table)}
+    waiting = {attempt.write for attempt in missing}
+    writes, releases = rows["_gate_write"].to_pylist(), [(names or "").split() for names in rows[RELEASES].to_pylist()]
+    done = {name for name in set().union(*releases) if table.mark(f"release/{name}") is not None}
+    gone = np.array([w in replaced or not done.isdisjoint(r) for w, r in zip(writes, releases, strict=True)], bool)
+    return gone, np.array([write in waiting for write in writes], bool) & ~gone
+
+
+def _with(rows: pa.Table, name: str, values: pa.Array) -> pa.Table:
+    field = rows.schema.field(name)
+    return rows.set_column(rows.column_names.index(name), field, values.cast(field.type))

@@ -1,0 +1,152 @@
+"""Checked rows in the types that a Delta table stores. No value changes on the way: a cast that would, raises."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from contracts_pipeline.contract.model import Contract
+from contracts_pipeline.contract.types import INTEGER_BITS, MAX_PRECISION, DataType, fits, match_name
+from contracts_pipeline.errors import ContractError
+from contracts_pipeline.sources.arrow_types import from_arrow, to_arrow
+from contracts_pipeline.sources.frames import FrameSource
+
+_OTHER_SCALARS = {
+    "string": pa.large_string(),
+    "binary": pa.large_binary(),
+    "timestamp": pa.timestamp("us", "UTC"),
+    "timestamp_ntz": pa.timestamp("us"),
+}
+_FOR_OPEN_TYPES = {"number": pa.float64(), "decimal": pa.decimal128(MAX_PRECISION, 18)}
+
+
+class Unstorable(ContractError):
+    """The cause holds no data value."""
+
+
+def storable(batch: FrameSource, contract: Contract, held: pa.Schema | None = None) -> pa.Table:
+    """In the names and types of `held`, the table's schema; for other columns, in the contract's."""
+    _refuse_alike(batch.arrow.column_names, "columns")
+    caster = Caster(contract.sla.timezone)
+    types = {field.name: field.type for field in held or ()}
+    declared = {match_name(name, batch.columns): name for name in contract.types}
+    columns = {}
+    for name, values in zip(batch.arrow.column_names, batch.arrow.columns, strict=True):
+        stored_name = match_name(name, types) or declared.get(name, name)
+        try:
+            if batch.columns[name].kind == "mixed":
+                raise Unstorable("its values are of several types")
+            wanted = contract.types[declared[name]] if name in declared else None
+            columns[stored_name] = caster.column(values, wanted, types.get(stored_name))
+        except Unstorable as error:
+            raise Unstorable(f"the column {name} cannot be stored: {error}") from None
+    return pa.table(columns)
+
+
+def delta_type(declared: DataType | None) -> pa.DataType:
+    """Text, where neither a contract nor a value tells."""
+    if declared is None:
+        return _OTHER_SCALARS["string"]
+    if declared.kind == "array":
+        return pa.list_(delta_type(declared.element))
+    if declared.kind == "map":
+        return pa.map_(delta_type(declared.key), delta_type(declared.element))
+    if declared.fields:
+        return pa.struct([(name, delta_type(field)) for name, field in declared.fields])
+    found = to_arrow(declared) or (_OTHER_SCALARS | _FOR_OPEN_TYPES).get(declared.kind)
+    if found is None:
+        raise Unstorable(
+            f"Delta has no type for {'a struct without fields' if declared.kind == 'struct' else declared}"
+        )
+    return found
+
+
+@dataclass(frozen=True)
+class Caster:
+    zone: str  # of zone-less times
+
+    def column(self, values: pa.ChunkedArray, declared: DataType | None, held: pa.DataType | None) -> pa.ChunkedArray:
+        chunks = values.chunks or [pa.nulls(0, values.type)]
+        return pa.chunked_array([self._array(chunk, declared, held) for chunk in chunks])
+
+    def _array(self, values: pa.Array, declared: DataType | None, held: pa.DataType | None) -> pa.Array:
+        values = _decoded(values)
+        stored = from_arrow(values.type)
+        declared = declared if declared and fits(stored, declared) else None
+        held = None if held is None or pa.types.is_null(held) else held
+        if stored.kind == "null":
+            return pa.nulls(len(values), delta_type(declared) if held is None else held)
+        if held is not None and from_arrow(held).family != stored.family:
+            raise Unstorable(f"it is {stored.kind}, and the table's is {from_arrow(held).kind}")
+        if stored.kind == "struct" and stored.fields:
+            return self._struct(values, dict(declared.fields or ()) if declared else {}, held)
+        if stored.kind == "array":
+            lengths = pc.list_value_length(values).fill_null(0).to_numpy()
+            offsets = pa.array(np.concatenate([[0], np.cumsum(lengths)]), pa.int32())
+            items = self._array(values.flatten(), declared and declared.element, held and held.value_type)
+            return pa.ListArray.from_arrays(offsets, items, mask=values.is_null())
+        if stored.kind == "map":
+            whole = pa.concat_arrays([values])  # a slice's keys and items are those of the whole
+            keys = self._array(whole.keys, declared and declared.key, held and held.key_type)
+            items = self._array(whole.items, declared and declared.element, held and held.item_type)
+            return pa.MapArray.from_arrays(whole.offsets, keys, items, mask=whole.is_null())
+        is_open = declared is None or (declared.kind in _FOR_OPEN_TYPES and declared.precision is None)
+        return self._scalar(values, held or delta_type(stored if is_open else declared))
+
+    def _struct(self, values: pa.Array, declared: Mapping[str, DataType], held: pa.DataType | None) -> pa.Array:
+        names = [field.name for field in values.type]
+        _refuse_alike(names, "fields")
+        types = {field.name: field.type for field in held} if held is not None else {}
+        parts = {name: pa.nulls(len(values), kind) for name, kind in types.items()}
+        for name, part in zip(names, values.flatten(), strict=True):
+            stored_name = match_name(name, types) or name
+            parts[stored_name] = self._array(
+                part, declared.get(match_name(name, declared) or ""), types.get(stored_name)
+            )
+        return pa.StructArray.from_arrays(list(parts.values()), list(parts), mask=values.is_null())
+
+    def _scalar(self, values: pa.Array, target: pa.DataType) -> pa.Array:
+        stored, wanted = from_arrow(values.type), from_arrow(target)
+        try:
+            if (stored.kind, wanted.kind) == ("timestamp_ntz", "timestamp"):
+                cause = f"it has times that {self.zone} skips or repeats; give them a zone"
+                values = pc.assume_timezone(values, self.zone)
+            elif (stored.kind, wanted.kind) == ("timestamp", "timestamp_ntz"):
+                raise Unstorable("its times have a zone, and the table's have none")
+            if stored.family == "timestamp":
+                cause = "Delta keeps microseconds, and it has finer times; round them"
+                return values.cast(target)
+            cause = f"it has values that do not fit {wanted}"
+            if wanted.kind == "string" or wanted.kind == "binary":
+                return values.cast(_OTHER_SCALARS[wanted.kind])
+            if stored.kind in INTEGER_BITS and wanted.kind == "decimal":
+                values = values.cast(pa.decimal128(20))
+            cast = values.cast(target)
+            if not fits(stored, wanted) and not same_values(cast.cast(values.type), values):
+                raise Unstorable(cause)
+            return cast
+        except pa.ArrowException:
+            raise Unstorable(cause) from None
+
+
+def same_values(one: pa.Array, other: pa.Array) -> bool:
+    differs = pc.not_equal(one, other)
+    if pa.types.is_floating(other.type):
+        differs = pc.and_(differs, pc.invert(pc.is_nan(other)))
+    return not pc.any(differs).as_py()
+
+
+def _decoded(values: pa.Array) -> pa.Array:
+    if pa.types.is_dictionary(values.type):
+        is_view = pa.types.is_string_view(values.type.value_type)  # which Arrow cannot take from
+        return (values.dictionary.cast(pa.large_string()) if is_view else values.dictionary).take(values.indices)
+    if pa.types.is_run_end_encoded(values.type):
+        return pc.run_end_decode(values)
+    return values.storage if getattr(values.type, "extension_name", None) == "arrow.json" else values
+
+
+def _refuse_alike(names: list[str], what: str) -> None:
+    if len(set(map(str.lower, names))) < len(names):
+        raise Unstorable(f"two {what} differ only in letter case, which Delta does not allow")

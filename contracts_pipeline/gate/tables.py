@@ -1,0 +1,197 @@
+"""The Delta tables that the gate writes, one version at a time."""
+
+import random
+import re
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal, TypeVar
+
+import pyarrow as pa
+from deltalake import CommitProperties, DeltaTable, Transaction, write_deltalake
+from deltalake.exceptions import CommitFailedError, TableNotFoundError
+
+from contracts_pipeline.contract.model import Contract
+from contracts_pipeline.contract.source import format_of, is_path, is_uri, table_name
+from contracts_pipeline.errors import SourceError
+from contracts_pipeline.settings import Settings
+from contracts_pipeline.sources.delta import DeltaSource
+from contracts_pipeline.sources.locate import locate
+
+Mode = Literal["append", "overwrite"]
+Outcome = TypeVar("Outcome")
+
+_PATIENCE = 120  # seconds of losing to other writers
+_CAUSES = {
+    r"invalid data found|constraint|invariant|non-nullable": "the rows break a constraint of the Delta table itself",
+    r"append.?only": "the table is append-only",
+    r"unsupported|not supported|protocol": "it uses a Delta feature that deltalake cannot write",
+    r"permission ?denied|forbidden|unauthorized|credential": "access was refused; check permissions and credentials",
+    r"read-?only": "the storage is read-only",
+    r"no space left|quota|file too large": "the storage is full",
+    r"not ?a ?directory|file exists": "a file stands where a folder is needed",
+    r"error sending request|timed out|connect": "the storage could not be reached",
+    r"partition": "its partition columns do not fit the rows",
+    r"schema|cast": "its schema does not fit the rows",
+}
+
+
+class Overtaken(Exception):
+    """Another writer committed first, and nothing of this commit was written."""
+
+
+def until_committed(label: str, attempt: Callable[[], Outcome]) -> Outcome:
+    deadline, pause = time.monotonic() + _PATIENCE, 0.05
+    while True:
+        with suppress(Overtaken):
+            return attempt()
+        if time.monotonic() > deadline:
+            raise SourceError(f"{label} cannot be written: other writers kept it busy")
+        time.sleep(random.uniform(0, pause))
+        pause = min(pause * 2, 2)
+
+
+@dataclass(frozen=True)
+class Address:
+    """Where a table is or will be."""
+
+    location: str
+    label: str
+    options: Mapping[str, str]
+
+    def open(self) -> "Snapshot | None":
+        with self.failing("read"):
+            try:
+                table = DeltaTable(self.location, storage_options=dict(self.options) or None)
+            except TableNotFoundError:
+                return None
+        return Snapshot(self, table)
+
+    def create(
+        self, schema: pa.Schema, partition_by: Sequence[str] = (), properties: Mapping[str, str] | None = None
+    ) -> "Snapshot":
+        """The table as it then is, which another writer may have made and filled."""
+        # With retries, or in another mode, the loser of a race would replace the winner's table.
+        with suppress(CommitFailedError), self.failing("created"):
+            DeltaTable.create(
+                self.location,
+                schema,
+                mode="ignore",
+                partition_by=list(partition_by) or None,
+                configuration=properties,
+                storage_options=dict(self.options) or None,
+                commit_properties=CommitProperties(max_commit_retries=0),
+                raise_if_key_not_exists=False,
+            )
+        if (snapshot := self.open()) is None:
+            raise SourceError(f"{self.label} cannot be created: the commit was refused")
+        return snapshot
+
+    @contextmanager
+    def failing(self, action: str) -> Iterator[None]:
+        try:
+            yield
+        except CommitFailedError:
+            raise
+        except Exception as error:  # deltalake raises a dozen kinds, and their text quotes rows
+            raise self.fault(action, error) from None
+
+    def fault(self, action: str, error: Exception) -> SourceError:
+        text = str(error).replace(self.location, "")
+        causes = (cause for sign, cause in _CAUSES.items() if re.search(sign, text, re.IGNORECASE))
+        cause = next(causes, f"its files are damaged, or the storage failed ({type(error).__name__})")
+        return SourceError(f"{self.label} cannot be {action}: {cause}")
+
+
+def address_of(contract: Contract, table: Any, settings: Settings) -> Address:
+    """`table` is a name, a path or a URI; None is the contract's `source`."""
+    named = contract.source if table is None else table
+    if not named:
+        raise SourceError(f"{contract.name}: there is no table to write; add a 'source' to the contract, or name one")
+    if isinstance(named, str) and not is_path(named):
+        try:
+            catalog, schema, name = table_name(named)
+        except ValueError as error:
+            raise SourceError(str(error)) from None
+        location = f"{settings.lake.rstrip('/')}/{settings.catalogs.get(catalog, catalog)}/{schema}/{name}"
+        return Address(location, named, settings.storage_options)
+    place = locate(contract, table, settings)
+    if not place.is_delta and not is_uri(place.location):
+        _refuse_other_files(place.location, place.label)
+    return Address(place.location.rstrip("/"), place.label.rstrip("/"), settings.storage_options)
+
+
+def _refuse_other_files(location: str, label: str) -> None:
+    """A Delta log beside them would hide them from every reader."""
+    path = Path(location)
+    is_pattern = bool(format_of(path.name) or re.search(r"[*?{]", label))
+    # Listed before the log is looked for, since another writer may be creating the table.
+    has_files = path.is_file() or (path.is_dir() and any(path.iterdir()))
+    if (is_pattern or has_files) and not (path / "_delta_log").is_dir():
+        raise SourceError(f"{label} is no Delta table, and the gate writes only those")
+
+
+class Snapshot:
+    """One version. A commit becomes the very next one, or raises Overtaken."""
+
+    def __init__(self, address: Address, table: DeltaTable) -> None:
+        self.address = address
+        self._table = table
+        with address.failing("read"):
+            self.schema = pa.schema(table.schema().to_arrow())
+            self.metadata = table.metadata()
+
+    @property
+    def version(self) -> int:
+        return self._table.version()
+
+    @property
+    def has_files(self) -> bool:
+        with self.address.failing("read"):
+            return bool(self._table.get_add_actions().num_rows)
+
+    def rows(self) -> DeltaSource:
+        return DeltaSource(self.address.location, self.address.label, self.address.options, self.version)
+
+    def read(self, columns: Sequence[str] | None = None, where: str | None = None) -> pa.Table:
+        with self.address.failing("read"):
+            return pa.table(self._table.scan(columns and list(columns), where))
+
+    def mark(self, name: str) -> int | None:
+        """What a commit left under this name. Marks outlive the log's clean-up."""
+        with self.address.failing("read"):
+            return self._table.transaction_version(f"contracts/{name}")
+
+    def commit(
+        self, rows: pa.Table, mode: Mode, marks: Mapping[str, int] | None = None, *, new_schema: bool = False
+    ) -> None:
+        transactions = [Transaction(f"contracts/{name}", number) for name, number in (marks or {}).items()]
+        # Left to retry, deltalake puts an append on top of any other append, whatever keys that brought.
+        properties = CommitProperties(max_commit_retries=0, app_transactions=transactions or None)
+        partitions = [name for name in self.metadata.partition_columns if not new_schema or name in rows.column_names]
+        with self._committing():
+            write_deltalake(  # type: ignore[call-overload]
+                self._table,
+                rows,
+                mode=mode,
+                partition_by=partitions or None,
+                schema_mode="overwrite" if new_schema else "merge",
+                commit_properties=properties,
+            )
+
+    def delete(self, where: str) -> None:
+        with self._committing():
+            self._table.delete(where, commit_properties=CommitProperties(max_commit_retries=0))
+
+    @contextmanager
+    def _committing(self) -> Iterator[None]:
+        before = self.version
+        try:
+            with self.address.failing("written"):
+                yield
+        except CommitFailedError as error:
+            if (newest := self.address.open()) is None or newest.version != before:
+                raise Overtaken from None
+            raise self.address.fault("written", error) from None

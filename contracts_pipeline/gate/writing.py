@@ -1,0 +1,235 @@
+"""The guarded write: check against one version of the table, and become the next version or start again."""
+
+import hashlib
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+from uuid import uuid4
+
+import pyarrow as pa
+
+from contracts_pipeline import words
+from contracts_pipeline.contract.model import Contract
+from contracts_pipeline.contract.types import DataType, match_name
+from contracts_pipeline.errors import ContractError, ContractViolation, SourceError
+from contracts_pipeline.gate.batch import batch_of, filtered
+from contracts_pipeline.gate.judging import (
+    ContractLike,
+    blocking,
+    contract_of,
+    judge,
+    log,
+    options_for,
+    warn,
+    with_error,
+)
+from contracts_pipeline.gate.quarantine import Attempt, Quarantine
+from contracts_pipeline.gate.sifting import Sifted, sift
+from contracts_pipeline.gate.storing import Unstorable, storable
+from contracts_pipeline.gate.tables import Address, Mode, Overtaken, Snapshot, address_of, until_committed
+from contracts_pipeline.gate.telling import tell_blocked, tell_quarantined
+from contracts_pipeline.governance.store import Store
+from contracts_pipeline.report import Report
+from contracts_pipeline.sources.arrow_types import from_arrow
+from contracts_pipeline.sources.frames import FrameSource, evaluated
+from contracts_pipeline.validation import Options
+
+TableLike = str | os.PathLike[str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Receipt:
+    written: int
+    """The rows that this call added to the table."""
+    quarantined: int
+    """The rows that this call sent to the quarantine, or left there."""
+    table_version: int | None
+    report: Report | None
+    """None when there was nothing to check: the batch was written before, or the quarantine is empty."""
+
+
+def write(
+    contract: ContractLike,
+    frame: object,
+    *,
+    table: TableLike | None = None,
+    mode: Mode = "append",
+    quarantine: bool | TableLike = False,
+    batch_id: str | int | None = None,
+    partition_by: str | Sequence[str] = (),
+    now: datetime | None = None,
+    references: Mapping[str, object] | None = None,
+) -> Receipt:
+    """Checks a frame, its keys against the table's too, and commits it; or raises ContractViolation and leaves it out.
+
+    `table` is the contract's `source` by default, and is created if need be. With `quarantine`, rows that break a
+    `high` row check go to `<table>_quarantine`, or the table named, and the others are written. A `batch_id` that the
+    table has seen is not written again.
+    """
+    contract = contract_of(contract)
+    if mode not in ("append", "overwrite"):
+        raise ContractError(f"mode is 'append' or 'overwrite', not {mode!r}")
+    if batch_id == "":
+        raise ContractError("batch_id is empty; give each batch its own, or leave it out")
+    options = options_for(contract, now, references_read_once(references))
+    address = address_of(contract, table, options.settings)
+    held_back = Quarantine(contract, address, quarantine, options.settings) if quarantine else None
+    batch = batch_of(frame, contract).source
+    if held_back:
+        held_back.refuse_own_names(batch.columns)
+    partitions = [partition_by] if isinstance(partition_by, str) else list(partition_by)
+    name = None if batch_id is None else str(batch_id)
+    job = _Write(contract, options, batch, address, mode, held_back, name, partitions)
+    try:
+        receipt = until_committed(address.label, job.attempt)
+    except ContractViolation as violation:
+        violation.report = replace(violation.report, source=address.label)
+        tell_blocked(Store(options.settings), contract, violation.report)
+        raise
+    finally:
+        job.tidy()
+    if held_back and receipt.report and receipt.quarantined:
+        tell_quarantined(
+            Store(options.settings), contract, receipt.report, receipt.quarantined, held_back.address.label
+        )
+    return receipt
+
+
+def references_read_once(references: Mapping[str, object] | None) -> Mapping[str, object] | None:
+    """A lost race checks again, and would find a stream used up."""
+    if not isinstance(references, Mapping):
+        return references
+    return {
+        name: data if isinstance(data, str | os.PathLike | None) else evaluated(data)
+        for name, data in references.items()
+    }
+
+
+def refuse_new_promises(contract: Contract, rows: pa.Table, table: Snapshot) -> None:
+    """A column that an append adds is missing in all the older rows."""
+    for column in contract.schema:
+        is_new = match_name(column.name, rows.column_names) and not match_name(column.name, table.schema.names)
+        was = column.renamed_from and match_name(column.renamed_from, table.schema.names)
+        if is_new and (column.required or was) and table.has_files:
+            how = f"rename {was} in the table" if was else "add it to the table and fill it"
+            raise Unstorable(f"{table.address.label} has no column {column.name}, and its rows need one; {how} first")
+
+
+@dataclass
+class _Write:
+    contract: Contract
+    options: Options
+    batch: FrameSource
+    address: Address
+    mode: Mode
+    quarantine: Quarantine | None
+    batch_id: str | None
+    partition_by: list[str]
+    _digest: str | None = None
+
+    def attempt(self) -> Receipt:
+        table = self.address.open()
+        if table and self._was_written(table):
+            return Receipt(written=0, quarantined=0, table_version=table.version, report=None)
+        report, sifted = self._checked(table)
+        arrow = self.batch.arrow
+        bad = self.batch.holding(filtered(arrow, ~sifted.good) if sifted else arrow.slice(0, 0))
+        good = self.batch.holding(filtered(arrow, sifted.good)) if sifted else self.batch
+        try:
+            rows, new_schema = self._stored(good, table)
+            held_rows = storable(bad, self.contract) if sifted else None
+        except Unstorable as error:
+            raise ContractViolation(with_error(report, str(error))) from None
+        table = table or self._created(rows.schema)
+        self._refuse_other_partitions(table)
+
+        marks = {} if self.batch_id is None else {f"batch/{self.batch_id}": arrow.num_rows}
+        if self.quarantine and sifted:
+            attempt = Attempt(self._name(), uuid4().hex, table.metadata.id, table.version)
+            self.quarantine.add(held_rows, sifted.violations, attempt)
+            marks[f"write/{attempt.write}"] = 0
+        if rows.num_rows or marks or self.mode == "overwrite":
+            table.commit(rows, self.mode, marks, new_schema=new_schema)
+        report = replace(report, source=self.address.label)
+        return Receipt(
+            written=rows.num_rows, quarantined=bad.arrow.num_rows, table_version=table.version, report=report
+        )
+
+    def tidy(self) -> None:
+        """Whatever is left is never released, and the next try at this batch deletes it."""
+        try:
+            if self.quarantine and self.quarantine.open() and (table := self.address.open()):
+                self.quarantine.sweep(self._name(), table)
+        except SourceError as error:
+            log.warning("the quarantine was not tidied: %s", error)
+
+    def _was_written(self, table: Snapshot) -> bool:
+        rows = None if self.batch_id is None else table.mark(f"batch/{self.batch_id}")
+        if rows is not None and rows != self.batch.arrow.num_rows:
+            raise ContractError(
+                f"{self.address.label} has this batch_id already, for a batch of {words.count(rows, 'row')}, "
+                f"and this one has {self.batch.arrow.num_rows:,}; give each batch its own"
+            )
+        return rows is not None
+
+    def _checked(self, table: Snapshot | None) -> tuple[Report, Sifted | None]:
+        """With the parts, if any row is for the quarantine."""
+        stored = table.rows() if table and self.mode == "append" else None
+        if self.quarantine is None:
+            report = judge(self.contract, self.options, self.batch, stored)
+            if blocking(report.results):
+                raise ContractViolation(report)
+            warn(report)
+            return report, None
+        sifted = sift(self.contract, self.options, self.batch, stored, shares_block=True)
+        if sifted.good.all():
+            return sifted.report, None
+        if self.mode == "overwrite" and not sifted.good.any():
+            raise ContractViolation(with_error(sifted.report, "no row is good, so overwriting would empty the table"))
+        return sifted.report, sifted
+
+    def _stored(self, good: FrameSource, table: Snapshot | None) -> tuple[pa.Table, bool]:
+        """The rows, and whether their schema is to replace the table's."""
+        if table is None:
+            return storable(good, self.contract), False
+        try:
+            rows = storable(good, self.contract, table.schema)
+        except Unstorable:
+            if self.mode == "append":
+                raise
+            return storable(good, self.contract), True
+        if self.mode == "append":
+            refuse_new_promises(self.contract, rows, table)
+        # After an overwrite, a column that the rows lack would only be an empty one that nobody declared.
+        return rows, self.mode == "overwrite" and not set(table.schema.names) <= set(rows.column_names)
+
+    def _created(self, schema: pa.Schema) -> Snapshot:
+        for name in self.partition_by:
+            if not match_name(name, schema.names):
+                raise ContractError(
+                    f"partition_by: the frame has no column {name}{words.did_you_mean(name, schema.names)}"
+                )
+        table = self.address.create(schema, [match_name(name, schema.names) or name for name in self.partition_by])
+        if table.has_files or table.version or _outline(table.schema) != _outline(schema):
+            raise Overtaken
+        return table
+
+    def _refuse_other_partitions(self, table: Snapshot) -> None:
+        held = table.metadata.partition_columns
+        if self.partition_by and list(map(str.lower, self.partition_by)) != list(map(str.lower, held)):
+            raise ContractError(f"{self.address.label} is partitioned by {words.listing(held) or 'nothing'} already")
+
+    def _name(self) -> str:
+        """What the tries at one batch have in common, in any process: its id, or else its content."""
+        if self._digest is None:
+            digest = hashlib.sha256(repr(self.batch_id).encode())
+            if self.batch_id is None:
+                for part in self.batch.arrow.to_batches():
+                    digest.update(part.serialize())
+            self._digest = digest.hexdigest()[:32]
+        return self._digest
+
+
+def _outline(schema: pa.Schema) -> list[tuple[str, DataType]]:
+    return [(field.name, from_arrow(field.type)) for field in schema]

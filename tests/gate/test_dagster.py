@@ -1,0 +1,156 @@
+from datetime import date, datetime
+
+import dagster as dg
+import pandas as pd
+import pytest
+from dagster_deltalake import DeltaLakePyarrowIOManager, LocalConfig
+from support import contract, write_contract
+
+from contracts_pipeline.dagster import contract_checks
+from contracts_pipeline.dagster.gate import gated_asset
+from contracts_pipeline.governance.history import VALIDATION_LOG
+
+BODY = """
+source: main.shop.orders
+schema: [{name: id, type: bigint, primary_key: true}, {name: amount, type: int, min: 0}]
+extra_columns: allow
+rules: [{name: small, expression: amount < 100}]
+sla: {freshness: 1h}
+"""
+KEY = ["main", "shop", "orders"]
+
+
+@pytest.fixture
+def run(lake, here):
+    with dg.DagsterInstance.ephemeral() as instance:
+
+        def materialize(*assets, mode="overwrite", delta=True, **options):
+            root = str(here / "lake/main")
+            tables = DeltaLakePyarrowIOManager(root_uri=root, storage_options=LocalConfig(), mode=mode)
+            resources = {"io_manager": tables if delta else dg.FilesystemIOManager(base_dir=str(here / "files"))}
+            return dg.materialize(assets, resources=resources, instance=instance, raise_on_error=False, **options)
+
+        materialize.log = lambda result: "\n".join(map(repr, instance.all_logs(result.run_id)))
+        yield materialize
+
+
+def asset(body=BODY, *, governance=False, options=None, **columns):
+    @gated_asset(contract(body, "orders"), key=KEY, governance=governance, **options or {})
+    def orders() -> pd.DataFrame:
+        return pd.DataFrame(columns)
+
+    return orders
+
+
+def failed(result):
+    return {
+        check.check_name: check.severity.value for check in result.get_asset_check_evaluations() if not check.passed
+    }
+
+
+def test_a_blocked_batch_stores_nothing_and_is_recorded(run, lake):
+    @dg.asset(deps=[KEY])
+    def revenue() -> None: ...
+
+    assert run(asset(id=[1, 2], amount=[5, None])).success
+    result = run(asset(id=[3], amount=[-987654], governance=True), revenue)
+    assert (result.success, failed(result), result.get_asset_materialization_events()) == (
+        False,
+        {"validity": "ERROR"},
+        [],
+    )
+    assert lake.rows() == [{"id": 1, "amount": 5}, {"id": 2, "amount": None}]
+    assert "Nothing was stored" in run.log(result) and "987654" not in run.log(result)
+    assert lake.store.rows(VALIDATION_LOG, ["role", "passed"]) == [{"role": "producer", "passed": False}]
+
+
+def test_its_checks_are_the_monitors_and_the_two_work_together(run, here):
+    orders = asset(id=[1], amount=[5])
+    result = run(orders, *contract_checks(write_contract(here, BODY, "orders"), orders, governance=False))
+    checks = {check.check_name: check for check in result.get_asset_check_evaluations()}
+    own = {"schema", "completeness", "uniqueness", "validity", "rule_small"}
+    assert (result.success, set(checks)) == (True, {*own, "freshness", *(f"stored__{name}" for name in own)})
+    for name in own:
+        assert {*checks[name].metadata, "table_version"} == set(checks[f"stored__{name}"].metadata)
+        assert checks[name].target_materialization_data is not None
+
+
+def test_inputs_context_and_metadata_pass_through(run):
+    @dg.asset
+    def amounts():
+        return [5]
+
+    @gated_asset(contract(BODY, "orders"))
+    def orders(context: dg.AssetExecutionContext, amounts: list) -> dg.MaterializeResult:
+        return dg.MaterializeResult(
+            value=pd.DataFrame({"id": [1], "amount": amounts}), metadata={"by": context.run.run_id}
+        )
+
+    @dg.asset
+    def total(orders: pd.DataFrame):
+        return str(orders.amount.dtype)
+
+    result = run(amounts, orders, total, delta=False)
+    assert result.output_for_node("total") == "int32"
+    assert result.asset_materializations_for_node("orders")[0].metadata["by"].value == result.run_id
+
+
+def test_a_draft_warns_and_is_stored(run, lake):
+    result = run(asset(f"status: draft{BODY}", id=[1], amount=[-1]))
+    assert (result.success, failed(result), lake.rows("amount")) == (True, {"validity": "WARN"}, [-1])
+
+
+def test_what_is_no_frame_fails_every_check(run, lake):
+    @gated_asset(contract(BODY), key=KEY, governance=False)
+    def orders():
+        return dg.Output([1])
+
+    result = run(orders)
+    assert (result.success, len(failed(result)), lake.table.exists()) == (False, 5, False)
+
+
+def test_an_append_is_checked_against_the_table(run, lake):
+    assert run(asset(id=[1], amount=[1]), mode="append").success
+    assert failed(run(asset(id=[1], amount=[2]), mode="append")) == {"uniqueness": "ERROR"}
+
+
+@pytest.mark.parametrize(
+    ("partitions", "values", "delta"),
+    [
+        (
+            dg.DailyPartitionsDefinition("2026-01-01"),
+            {"2026-01-01": date(2026, 1, 1), "2026-01-02": date(2026, 1, 2)},
+            True,
+        ),
+        (dg.StaticPartitionsDefinition(["eu", "us"]), {"eu": "eu", "us": "us"}, True),
+        (dg.StaticPartitionsDefinition(["eu", "us"]), {"eu": "eu", "us": "us"}, False),
+    ],
+)
+def test_rows_are_checked_by_partition_and_keys_across_them(run, lake, partitions, values, delta):
+    options = {"partitions_def": partitions, "metadata": {"partition_expr": "part"}}
+    first, second = values
+
+    def write(key, body=BODY, part=None, **columns):
+        return run(asset(body, options=options, part=values[part or key], **columns), partition_key=key, delta=delta)
+
+    assert write(first, BODY.replace("min: 0", "min: -9"), id=[1], amount=[-1]).success
+    assert failed(write(second, id=[1], amount=[1])) == {"uniqueness": "ERROR"}
+    for _ in range(2):
+        result = write(second, id=[2], amount=[1])
+        assert result.success and "may delete" not in run.log(result)
+    if delta:
+        assert "outside the partition" in run.log(write(second, part=first, id=[3], amount=[1]))
+        assert lake.rows("id") == [1, 2]
+
+
+@pytest.mark.parametrize(
+    ("partitions", "key", "value"),
+    [
+        (dg.StaticPartitionsDefinition(["1"]), "1", 1),
+        (dg.HourlyPartitionsDefinition("2026-01-01-00:00"), "2026-01-01-05:00", datetime(2026, 1, 1, 5)),
+    ],
+)
+def test_partitions_that_the_io_manager_cannot_overwrite_alone_get_a_warning(run, partitions, key, value):
+    options = {"partitions_def": partitions, "metadata": {"partition_expr": "part"}}
+    result = run(asset(options=options, id=[1], amount=[1], part=[value]), partition_key=key)
+    assert "may delete the rows of other partitions" in run.log(result)
