@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from datetime import UTC, date, datetime
+from pathlib import Path
 from typing import Any, TypeVar
 
 import pyarrow as pa
@@ -194,6 +195,9 @@ class Store:
             try:
                 table = DeltaTable(self.location(spec), storage_options=dict(self.settings.storage_options) or None)
             except TableNotFoundError:
+                if not is_uri(self.settings.lake):
+                    with suppress(FileNotFoundError):
+                        Path(self.location(spec)).stat()  # deltalake takes a folder that it may not enter for absent
                 return None
             written = table.metadata().configuration.get(FORMAT_PROPERTY, "")
         if not written.isdecimal():

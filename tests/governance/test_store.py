@@ -161,17 +161,18 @@ def test_a_lake_that_is_a_file(store):
         store.create(THINGS)
 
 
-@pytest.mark.skipif(os.geteuid() == 0, reason="root may read and write anything")
-@pytest.mark.parametrize("mode", [0o000, 0o500])
-def test_refused_access_is_named(store, mode):
+def test_refused_access_is_an_error_not_an_empty_table(store):
     store.append_once(THINGS, [thing("a")])
-    folder = Path(store.location(THINGS))
-    folder.chmod(mode)
+    lake, user = Path(store.settings.lake), os.geteuid()
+    lake.chmod(0)
+    os.seteuid(user or 65534)  # root may read anything
     try:
-        with pytest.raises(SourceError, match="access was refused"):
-            store.append_once(THINGS, [thing("b")])
+        for use in (store.rows, lambda spec: store.append_once(spec, [thing("b")])):
+            with pytest.raises(SourceError, match="access was refused"):
+                use(THINGS)
     finally:
-        folder.chmod(0o700)
+        os.seteuid(user)
+        lake.chmod(0o700)
 
 
 @pytest.mark.parametrize("folder", ["my lake", "läke", "50% (old) #1"])
