@@ -61,7 +61,9 @@ def validate(
     elif not contracts:
         raise ContractError("every contract is retired, so nothing was checked")
     if source is not None and len(contracts) > 1:
-        raise typer.BadParameter(f"--source needs one contract, not {len(contracts)}")
+        raise typer.BadParameter(
+            f"--source needs one contract, not {len(contracts)}; a table of an ODCS file is FILE#TABLE"
+        )
     refuse_to_overwrite(output, [*named, *(found.origin.path for found in contracts), Path(source) if source else None])
 
     options = Options(now=now, schema_only=schema_only, samples=samples)
@@ -76,7 +78,7 @@ def validate(
     if output or chosen is not Format.TEXT:
         # What reads only the file must not take an invalid contract for one that was not there.
         listed = [*reports, *map(_unchecked, tree.broken)]
-        emit(rendered(listed, chosen, strict, as_list=len(named) > 1 or named[0].is_dir()), output)
+        emit(rendered(listed, chosen, strict, as_list=len(listed) > 1 or len(named) > 1 or named[0].is_dir()), output)
     if reports and (output or chosen is Format.TEXT):
         terminal.show(reports, strict=strict, everything=verbose)
     raise typer.Exit(Exit.INVALID if tree.problems else exit_code(reports, strict=strict))
