@@ -33,12 +33,22 @@ def load_text(
     text: str, label: str, path: Path | None = None, tree: Path | None = None, *, name: str | None = None
 ) -> Contract:
     """`name` chooses among the tables of an ODCS file."""
-    return _one(contracts_in(text, label, path, tree), name)
+    found = contracts_in(text, label, path, tree)
+    return _one(found, name if len(found) > 1 else None)
 
 
 def contracts_at(path: Path, tree: Path | None = None) -> list[Contract]:
-    label = str(path)
-    return contracts_in(yaml_document.read_text(path, label), label, Path(os.path.abspath(path)), tree)  # noqa: PTH100
+    file, name = file_and_table(path)
+    label = str(file)
+    found = contracts_in(yaml_document.read_text(file, label), label, Path(os.path.abspath(file)), tree)  # noqa: PTH100
+    return found if name is None else [_one(found, name)]
+
+
+def file_and_table(path: Path) -> tuple[Path, str | None]:
+    """`shop.yaml#orders` names one table of a file."""
+    file, _, name = str(path).rpartition("#")
+    is_choice = os.path.isfile(file) and not os.path.lexists(path)  # noqa: PTH113 - Path raises where access is denied
+    return (Path(file), name) if is_choice else (path, None)
 
 
 def contracts_in(text: str, label: str, path: Path | None = None, tree: Path | None = None) -> list[Contract]:
@@ -54,12 +64,14 @@ def contracts_in(text: str, label: str, path: Path | None = None, tree: Path | N
 
 
 def _one(contracts: list[Contract], name: str | None) -> Contract:
-    chosen = contracts if len(contracts) == 1 else [contract for contract in contracts if contract.name == name]
-    if chosen:
+    chosen = [contract for contract in contracts if name in (None, contract.name)]
+    if len(chosen) == 1:
         return chosen[0]
     tables = f"{count(len(contracts), 'table')} ({listing([contract.name for contract in contracts])})"
-    advice = f"none is named '{name}'" if name else "one contract is needed here; load_all reads them all"
-    raise InvalidContract([contracts[1].origin.problem((), f"the file describes {tables}, and {advice}")])
+    advice = f"none is named '{name}'"
+    if name is None:
+        advice = f"one is needed here; add #{contracts[0].name} to the file's name, or read them all with load_all"
+    raise InvalidContract([contracts[0].origin.problem((), f"the file describes {tables}, and {advice}")])
 
 
 def from_data(data: Any, origin: Origin, known_problems: list[Problem] | None = None) -> Contract:

@@ -15,7 +15,7 @@ from contracts_pipeline.contract.lint.readiness import STATUS_BY_FOLDER
 from contracts_pipeline.contract.model import Contract
 from contracts_pipeline.contract.origin import KeyPath
 from contracts_pipeline.errors import ContractError, InvalidContract, Problem
-from contracts_pipeline.loading import contracts_at
+from contracts_pipeline.loading import contracts_at, file_and_table
 from contracts_pipeline.odcs.values import is_odcs
 from contracts_pipeline.words import did_you_mean
 
@@ -69,7 +69,9 @@ def read_tree(paths: Iterable[Path]) -> Tree:
         try:
             loaded += contracts_at(file, folder)
         except InvalidContract as error:
-            tree.broken += [BrokenFile(file, error.problems, **table) for table in _outline(file)]
+            path, name = file_and_table(file)
+            tables = [table for table in _outline(path) if name in (None, table.get("name"))] or [{}]
+            tree.broken += [BrokenFile(path, error.problems, **table) for table in tables]
     by_name: dict[str, Contract] = {}
     for contract in sorted(loaded, key=lambda contract: _PRECEDENCE.index(contract.status)):
         first = by_name.setdefault(contract.name, contract)

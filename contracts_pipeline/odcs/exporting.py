@@ -19,7 +19,7 @@ from contracts_pipeline.odcs.patterns import as_searching
 from contracts_pipeline.odcs.quality import checksum
 from contracts_pipeline.odcs.servers import DIALECTS, server_for
 from contracts_pipeline.odcs.stash import COLUMN_KEYS, PROPERTY, TABLE_KEYS, stash
-from contracts_pipeline.odcs.thresholds import included, operators_for
+from contracts_pipeline.odcs.thresholds import for_count, operators_for
 from contracts_pipeline.odcs.values import Node
 from contracts_pipeline.words import listing
 
@@ -110,7 +110,8 @@ class _Writer:
         options |= _given(**{theirs: getattr(column, ours) for theirs, ours in BOUNDS.items()})
         plain: Node = {}
         quality = []
-        if column.required and self.is_strict(f"not_null:{path}"):
+        # datacontract-cli fails on a column that has one metric twice, so the second is a plain key after all.
+        if column.required and (self.is_strict(f"not_null:{path}") or column.completeness is not None):
             plain["required"] = True
         elif column.required and not column.primary_key:
             quality.append(self.metric(f"not_null:{path}", "nullValues") | stash({"check": "not_null"}))
@@ -129,7 +130,7 @@ class _Writer:
                 plain["enum"] = [{"value": value} for value in values]
             else:
                 quality.append(self.metric(f"allowed_values:{path}", "invalidValues", validValues=values))
-        if column.pattern is not None and self.is_strict(f"pattern:{path}"):
+        if column.pattern is not None and (self.is_strict(f"pattern:{path}") or (values and "enum" not in plain)):
             options["pattern"] = as_searching(column.pattern)
         elif column.pattern is not None:
             quality.append(self.metric(f"pattern:{path}", "invalidValues", pattern=as_searching(column.pattern)))
@@ -167,7 +168,8 @@ class _Writer:
         name, own = self.contract.name, [str(path) for path in reference.columns]
         targets = [f"{reference.parent}.{column}" for column in reference.parent_columns]
         sources = [f"{name}.{column}" for column in own] if len(own) > 1 else []
-        if "." in reference.parent or not all(map(_SHORTHAND.fullmatch, (*targets, *sources))):
+        is_ambiguous = "." in reference.parent or (sources and "." in name)
+        if is_ambiguous or not all(map(_SHORTHAND.fullmatch, (*targets, *sources))):
             native = {"columns": own, "to": reference.parent, "to_columns": list(reference.parent_columns)}
             self.native.setdefault("references", []).append(native)
             self.notes.append(f"the standard cannot spell the names in references:{key_name(reference.columns)}")
@@ -180,9 +182,7 @@ class _Writer:
         keys = (key for key in unique_keys(contract) if len(key) > 1 and key != primary_key(contract))
         quality = [self.metric(f"unique:{key_name(k)}", "duplicateValues", properties=list(map(str, k))) for k in keys]
         if size := contract.sla.row_count:
-            quality += [
-                {"metric": "rowCount"} | end | self.severity("row_count") for end in included(size.min, size.max)
-            ]
+            quality.append({"metric": "rowCount"} | for_count(size.min, size.max) | self.severity("row_count"))
         return quality + [entry for rule in contract.rules for entry in self.rule(rule)]
 
     def rule(self, rule: Rule) -> list[Node]:
@@ -193,8 +193,8 @@ class _Writer:
             return [{"name": rule.name, "type": "text", "description": rule.terms.promise}]
         if rule.query:
             spark, thresholds = rule.query, operators_for(rule)
-            # Another dialect's text would not come back as the same query.
-            native = {} if self.dialect == sql.SPARK else {"query": rule.query}
+            # Another dialect's text would not come back as the same query, nor might text in double quotes.
+            native = {} if self.dialect == sql.SPARK and '"' not in rule.query else {"query": rule.query}
         else:
             tolerance = self.checks[check].tolerance
             spark = sql.breaking_rows(rule.expression or "", rule.where, in_percent=bool(tolerance))

@@ -16,6 +16,7 @@ from contracts_pipeline.contract.types import DataType
 from contracts_pipeline.odcs.table import Table
 
 SPARK = "spark"
+_STANDARD = ""
 _MARK = "__odcs_object__"
 _QUOTE = r"[\"`]?"
 _OBJECT = rf"(?:{_QUOTE}\$?\{{schema\}}{_QUOTE}\.)?([\"`]?)\$?\{{(?:object|table|model)\}}\1"
@@ -100,7 +101,10 @@ def native_query(written: str, table: Table, column: ColumnPath | None) -> str:
 
 def _readings(written: str, table: Table, column: ColumnPath | None) -> Iterator[str]:
     """Text that parses in the server's dialect is never read in another, where it could mean something else."""
-    for dialect in dict.fromkeys((table.dialect, SPARK) if table.dialect else (SPARK, "")):
+    own = table.dialect
+    if own is None and any(f'"{name.lower()}"' in written.lower() for name in table.types):
+        own = _STANDARD  # Spark would take such a name for text
+    for dialect in (SPARK, _STANDARD) if own is None else dict.fromkeys((own, SPARK)):
         marked = re.sub(_OBJECT, _MARK, written)
         marked = re.sub(_PROPERTY, lambda _: reference(column, dialect) if column else "", marked)  # noqa: B023
         try:
@@ -112,7 +116,7 @@ def _readings(written: str, table: Table, column: ColumnPath | None) -> Iterator
                 is_unchanged = not _mark_own_table(tree, table) and dialect == SPARK
                 spark = marked if is_unchanged else tree.sql(SPARK, unsupported_level=ErrorLevel.RAISE)
                 yield spark.replace(_MARK, "{table}")
-        if table.dialect:
+        if own is not None:
             return
 
 

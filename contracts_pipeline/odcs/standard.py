@@ -165,6 +165,8 @@ def _worded(error: ValidationError) -> Iterator[Breach]:
         case "enum":
             cause = f"expected one of {listing(wanted, 12)}{did_you_mean(str(given), wanted)}"
             yield Breach(at, kind, cause, tuple(wanted))
+        case "oneOf" | "not" if not isinstance(given, dict) and "required" in (wanted if kind == "not" else wanted[0]):
+            return  # that it is no mapping is a fault of its own
         case "oneOf" if wanted[0].get("required") == ["mustBe"] and sum(key in given for key in OPERATORS) != 1:
             yield Breach(at, "operators", f"needs exactly one of {listing(OPERATORS, 8)}")
         case "oneOf" | "anyOf":

@@ -63,13 +63,20 @@ def operators_for(rule: Rule) -> list[Node]:
         ends = list(rule.terms.excluded)
         return [{"mustNotBeBetween": ends} if rule.terms.exclusive else {"mustNotBe": ends[0]}]
     if not rule.terms.exclusive:
-        return included(rule.min, rule.max)
+        return _included(rule.min, rule.max)
     if rule.min is None or rule.max is None:
         return [{"mustBeLessThan": rule.max} if rule.min is None else {"mustBeGreaterThan": rule.min}]
     return [{"mustBeBetween": [rule.min, rule.max]}]
 
 
-def included(low: Decimal | int | None, high: Decimal | int | None) -> list[Node]:
+def for_count(low: int | None, high: int | None) -> Node:
+    """One operator, as datacontract-cli fails on a second. Half a row outside, no reader can doubt the ends."""
+    if low is None or high is None or low == high:
+        return _included(low, high)[0]
+    return {"mustBeBetween": [low - Decimal("0.5"), high + Decimal("0.5")]}
+
+
+def _included(low: Decimal | int | None, high: Decimal | int | None) -> list[Node]:
     if low == high:
         return [{"mustBe": low}]
     ends = (("mustBeGreaterOrEqualTo", low), ("mustBeLessOrEqualTo", high))
