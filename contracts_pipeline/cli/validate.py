@@ -78,7 +78,7 @@ def validate(
     if output or chosen is not Format.TEXT:
         # What reads only the file must not take an invalid contract for one that was not there.
         listed = [*reports, *map(_unchecked, tree.broken)]
-        emit(rendered(listed, chosen, strict, as_list=len(listed) > 1 or len(named) > 1 or named[0].is_dir()), output)
+        emit(rendered(listed, chosen, strict, as_list=len(named) > 1 or named[0].is_dir()), output)
     if reports and (output or chosen is Format.TEXT):
         terminal.show(reports, strict=strict, everything=verbose)
     raise typer.Exit(Exit.INVALID if tree.problems else exit_code(reports, strict=strict))
@@ -109,6 +109,7 @@ def rendered(reports: "Sequence[Report]", chosen: Format, strict: bool, as_list:
     from contracts_pipeline.formats import junit, markdown
 
     if chosen is Format.JSON:
-        return json.dumps([report.to_dict() for report in reports] if as_list else reports[0].to_dict(), indent=2)
+        listed = [report.to_dict() for report in reports]
+        return json.dumps(listed if as_list or len(listed) != 1 else listed[0], indent=2)
     renderers = {Format.TEXT: terminal.as_text, Format.JUNIT: junit.reports, Format.MARKDOWN: markdown.reports}
     return renderers[chosen](reports, strict=strict)
