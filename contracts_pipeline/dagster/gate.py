@@ -46,11 +46,11 @@ def gated_asset(
         # The IO manager may be handed another kind of frame than the function gave.
         gated.__signature__ = inspect.signature(compute).replace(return_annotation=inspect.Signature.empty)  # type: ignore[attr-defined]
         gated.__annotations__ = {name: kind for name, kind in compute.__annotations__.items() if name != "return"}
-        own = list(asset.get("check_specs") or ())
-        key = dg.asset(**asset | {"check_specs": None})(gated).key
-        definition: dg.AssetsDefinition = dg.asset(
-            **asset | {"check_specs": [*own, *check_specs(Table(key, [promises]))]}
-        )(gated)
+        arguments = dict(asset)
+        own = arguments.pop("check_specs", None) or ()
+        key = dg.asset(**arguments)(gated).key  # by Dagster's own rules for key, name and key_prefix
+        specs = [*own, *check_specs(Table(key, [promises]))]
+        definition: dg.AssetsDefinition = dg.asset(check_specs=specs, **arguments)(gated)
         return definition
 
     return decorate

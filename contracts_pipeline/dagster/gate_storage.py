@@ -128,7 +128,7 @@ def other_partitions(context: dg.AssetExecutionContext, contract: Contract) -> T
         return None
     others = sorted(context.instance.get_materialized_partitions(context.asset_key).difference(own))
     parts = []
-    for key in filter(context.assets_def.partitions_def.has_partition_key, others):  # type: ignore[union-attr]
+    for key in filter(context.assets_def.partitions_def.has_partition_key, others):
         source = FrameSource(_loaded(context, key), contract)
         wanted = [name for declared in _key_columns(contract) if (name := match_name(declared, source.columns))]
         parts.append(storable(source.holding(source.arrow.select(wanted)), contract))

@@ -5,7 +5,7 @@ import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import duckdb
 from sqlglot import exp
@@ -14,6 +14,9 @@ from contracts_pipeline import words
 from contracts_pipeline.engines import duckdb_pool
 from contracts_pipeline.errors import SourceError
 from contracts_pipeline.sources.table import Table
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
 
 Answer = TypeVar("Answer")
 
@@ -69,9 +72,9 @@ class Session:
         """Raises SourceError when the fault lies with a table, and QueryFailed when it lies with the query."""
         return self._answer(query, time_limit, lambda result: result.fetchall())
 
-    def arrays(self, query: exp.Expr) -> list[Any]:
+    def arrays(self, query: exp.Expr) -> "list[NDArray[Any]]":
         """As `run`, with a NumPy array for each column. The columns must have different names, and no nulls."""
-        return self._answer(query, None, lambda result: list(result.fetchnumpy().values()))
+        return self._answer(query, None, lambda result: list[Any](result.fetchnumpy().values()))
 
     def _answer(
         self, query: exp.Expr, time_limit: timedelta | None, fetch: Callable[[duckdb.DuckDBPyConnection], Answer]

@@ -51,9 +51,12 @@ class EmbeddedEngine:
 
     def measure(self, measures: Collection[m.Measure]) -> dict[m.Measure, Any]:
         """A number, or Unmeasured, for each. Raises SourceError when the table itself cannot be read."""
-        shared = [measure for measure in measures if isinstance(measure, m.Count | m.Newest)]
+        numbers: dict[m.Measure, Any] = {
+            measure: nulls for measure in measures if (nulls := self._known_nulls(measure)) is not None
+        }
+        shared = [measure for measure in measures if isinstance(measure, m.Count | m.Newest) and measure not in numbers]
         self._progress("scanning rows")
-        numbers = self._scan(shared) if shared else {}
+        numbers |= self._scan(shared) if shared else {}
         for measure in measures:
             if not isinstance(measure, m.Count | m.Newest):
                 try:
@@ -76,6 +79,12 @@ class EmbeddedEngine:
         from contracts_pipeline.engines.places import Finder
 
         return Finder(self._session, self._queries, numbered, place)
+
+    def _known_nulls(self, measure: m.Measure) -> int | None:
+        missing = measure.where if isinstance(measure, m.Count) else None
+        if not isinstance(missing, m.Missing) or missing.column != missing.column.top:
+            return None
+        return self._table.nulls_in(self._occasion.layout.found[missing.column].name or "")
 
     def _scan(self, measures: Sequence[m.Count | m.Newest]) -> dict[m.Measure, Any]:
         """One query for all. If it fails, its parts run apart, so that one bad rule costs one result."""

@@ -34,8 +34,8 @@ class Batch(ABC):
 
 def batch_of(frame: object, contract: Contract) -> Batch:
     library = library_of(frame)
-    is_frame = hasattr(frame, "collect" if hasattr(frame, "explain") else "columns") if library else True
-    if not is_frame or not (library or hasattr(frame, "__arrow_c_stream__")):
+    # A series speaks Arrow too.
+    if not (hasattr(type(frame), "columns") if library else hasattr(frame, "__arrow_c_stream__")):
         hint = "; `validate` takes a table name or a path" if isinstance(frame, str | os.PathLike) else ""
         raise SourceError(f"the gate takes a pandas, Polars or Arrow frame, not {type(frame).__name__}{hint}")
     if library == "pandas":

@@ -55,7 +55,7 @@ class Attempt:
     base: int  # the version that the table had
 
     def happened(self, table: Snapshot) -> bool:
-        return self.table != table.metadata.id or table.mark(f"write/{self.write}") is not None
+        return self.table != table.id or table.mark(f"write/{self.write}") is not None
 
     def is_dead(self, table: Snapshot) -> bool:
         """It could only ever have become the version after its base."""

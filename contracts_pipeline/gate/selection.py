@@ -53,8 +53,8 @@ def _first_of_each_key(eligible: Mask, keys: Sequence[Places]) -> Mask:
     kept = eligible & ~contested
     places = np.flatnonzero(contested)
     held: set[tuple[int, int]] = set()
-    for place, *firsts in zip(places.tolist(), *(firsts[places].tolist() for firsts in keys), strict=True):
-        claims = [(key, first) for key, first in enumerate(firsts) if first != NOWHERE]
+    for place, *own in zip(places.tolist(), *(firsts[places].tolist() for firsts in keys), strict=True):
+        claims = [(key, first) for key, first in enumerate(own) if first != NOWHERE]
         if held.isdisjoint(claims):
             held.update(claims)
             kept[place] = True

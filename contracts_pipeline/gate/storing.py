@@ -37,7 +37,7 @@ def storable(batch: FrameSource, contract: Contract, held: pa.Schema | None = No
         stored_name = match_name(name, types) or declared.get(name, name)
         try:
             if batch.columns[name].kind == "mixed":
-                raise Unstorable("its values are of several types")
+                raise Unstorable("it holds Python objects that are not of one Arrow type")
             wanted = contract.types[declared[name]] if name in declared else None
             columns[stored_name] = caster.column(values, wanted, types.get(stored_name))
         except Unstorable as error:

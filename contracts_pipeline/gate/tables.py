@@ -116,6 +116,8 @@ def address_of(contract: Contract, table: Any, settings: Settings) -> Address:
         except ValueError as error:
             raise SourceError(str(error)) from None
         location = f"{settings.lake.rstrip('/')}/{settings.catalogs.get(catalog, catalog)}/{schema}/{name}"
+        if not is_uri(location):
+            _refuse_other_files(location, named)
         return Address(location, named, settings.storage_options)
     place = locate(contract, table, settings)
     if not place.is_delta and not is_uri(place.location):
@@ -142,6 +144,7 @@ class Snapshot:
         with address.failing("read"):
             self.schema = pa.schema(table.schema().to_arrow())
             self.metadata = table.metadata()
+            self.id = str(self.metadata.id)
 
     @property
     def version(self) -> int:
@@ -157,7 +160,7 @@ class Snapshot:
 
     def read(self, columns: Sequence[str] | None = None, where: str | None = None) -> pa.Table:
         with self.address.failing("read"):
-            return pa.table(self._table.scan(columns and list(columns), where))
+            return pa.table(self._table.scan(list(columns) if columns else None, where))
 
     def mark(self, name: str) -> int | None:
         """What a commit left under this name. Marks outlive the log's clean-up."""
@@ -172,7 +175,7 @@ class Snapshot:
         properties = CommitProperties(max_commit_retries=0, app_transactions=transactions or None)
         partitions = [name for name in self.metadata.partition_columns if not new_schema or name in rows.column_names]
         with self._committing():
-            write_deltalake(  # type: ignore[call-overload]
+            write_deltalake(
                 self._table,
                 rows,
                 mode=mode,

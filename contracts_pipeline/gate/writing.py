@@ -78,6 +78,7 @@ def write(
     batch = batch_of(frame, contract).source
     if held_back:
         held_back.refuse_own_names(batch.columns)
+        held_back.open()  # a wrong one is refused now, and not only on the day of the first bad row
     partitions = [partition_by] if isinstance(partition_by, str) else list(partition_by)
     name = None if batch_id is None else str(batch_id)
     job = _Write(contract, options, batch, address, mode, held_back, name, partitions)
@@ -146,7 +147,7 @@ class _Write:
 
         marks = {} if self.batch_id is None else {f"batch/{self.batch_id}": arrow.num_rows}
         if self.quarantine and sifted:
-            attempt = Attempt(self._name(), uuid4().hex, table.metadata.id, table.version)
+            attempt = Attempt(self._name(), uuid4().hex, table.id, table.version)
             self.quarantine.add(held_rows, sifted.violations, attempt)
             marks[f"write/{attempt.write}"] = 0
         if rows.num_rows or marks or self.mode == "overwrite":

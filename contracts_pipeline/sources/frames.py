@@ -9,12 +9,13 @@ from typing import Any
 import pyarrow as pa
 
 from contracts_pipeline.contract.model import Contract
-from contracts_pipeline.contract.types import DataType
+from contracts_pipeline.contract.types import FLOATS, DataType
 from contracts_pipeline.errors import SourceError
 from contracts_pipeline.sources.arrow_types import from_arrow, readable
 from contracts_pipeline.sources.table import ArrowStream, Table, refuse_repeated_names
 
 LABEL = "the frame"
+_ROWS_PER_TASK = 32_768  # few enough to share a frame out evenly among the engine's threads
 
 
 class FrameSource(Table):
@@ -30,7 +31,10 @@ class FrameSource(Table):
 
             table, mixed, self.cast = pandas_to_arrow(frame, contract)
         else:
-            table = _as_arrow(evaluated(frame))
+            frame = evaluated(frame)
+            table = _as_arrow(frame)
+            if library_of(frame) == "polars":  # which hands Arrow the addresses of its Python objects
+                mixed = {name for name, stored in frame.schema.items() if str(stored) == "Object"}
         refuse_repeated_names(table.column_names, LABEL)
         for index, field in enumerate(table.schema):
             if readable(field.type) != field.type:
@@ -40,8 +44,14 @@ class FrameSource(Table):
         self.columns = {f.name: DataType("mixed") if f.name in mixed else from_arrow(f.type) for f in table.schema}
 
     def scan(self, columns: Sequence[str]) -> ArrowStream:
-        stream: ArrowStream = self.arrow.select(list(columns)).to_reader(max_chunksize=122_880)
+        stream: ArrowStream = self.arrow.select(list(columns)).to_reader(max_chunksize=_ROWS_PER_TASK)
         return stream
+
+    def nulls_in(self, column: str) -> int | None:
+        # Arrow's count leaves out NaN, and the nulls inside a dictionary or a run.
+        values = self.arrow[column]
+        is_plain = self.columns[column].kind not in FLOATS and not hasattr(values.type, "value_type")
+        return values.null_count if is_plain else None
 
     def holding(self, arrow: pa.Table) -> "FrameSource":
         """Other rows of the same columns, or the same rows with a hidden column added."""

@@ -54,6 +54,10 @@ class Table(ABC):
     def size_in_bytes(self) -> int:
         """Of the files, or of a frame in memory."""
 
+    def nulls_in(self, column: str) -> int | None:
+        """How many values of a stored column are missing, where that is known without reading it."""
+        return None
+
     def close(self) -> None:  # noqa: B027 - most tables hold nothing
         """Releases temporary files."""
 

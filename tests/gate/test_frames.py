@@ -245,6 +245,20 @@ def test_what_is_kept_between_batches_follows_the_clock_and_the_types():
     assert (parted(body, {"a": [1]})[0], parted(body, {"a": [0.7]})[0]) == ([0], [0])
 
 
+@pytest.mark.parametrize(
+    "values",
+    [
+        pa.array([1, None]),
+        pa.array([1.0, float("nan")]),
+        pa.DictionaryArray.from_arrays([0, 1], [1, None]),
+        pc.run_end_encode(pa.array([1, None])),
+    ],
+)
+def test_a_missing_value_is_found_however_arrow_holds_it(values):
+    required = contract("schema: [{name: a, type: number, nullable: false}]")
+    assert refusal(cp.enforce, required, pa.table({"a": values})) == {"not_null:a": 1}
+
+
 def test_threads_get_their_own_verdicts():
     def bad_rows(count):
         frame = pa.table({"id": range(50), "amount": [-1] * count + [1] * (50 - count), "status": ["new"] * 50})

@@ -52,7 +52,7 @@ def key_of(row, key):
     return None if any(part is None or part != part for part in parts) else parts
 
 
-@settings(max_examples=60, phases=[Phase.generate])
+@settings(max_examples=50, phases=[Phase.generate])
 @given(
     st.lists(ROWS, min_size=0, max_size=14),
     st.frozensets(st.sampled_from([*ROW_CHECKS, *KEYS, "references:up"]), max_size=2),

@@ -153,7 +153,7 @@ def test_the_table_gets_the_contracts_types_from_any_frame(lake):
         (pa.array([1], pa.int8()), [987654], "do not fit tinyint"),
         (pa.array([1], pa.float32()), [0.987654321], "do not fit float"),
         (pa.array([1]), ["987654"], "it is string"),
-        (pa.array([1]), [987654, "x"], "several types"),
+        (pa.array([1]), [987654, "x"], "Python objects"),
         (pa.array([0], pa.timestamp("us")), [pd.Timestamp(987654)], "microseconds"),
     ],
 )
@@ -162,6 +162,11 @@ def test_no_value_is_changed_to_fit_the_table(lake, held, values, cause):
     text = str(refusal(KEYLESS, pd.DataFrame({"id": 2, "amount": 2, "x": values})))
     assert cause in text and "987654" not in text
     assert lake.rows("id") == [1]
+
+
+def test_polars_objects_are_not_stored_as_their_addresses(lake):
+    frame = pl.from_arrow(batch(n1=1)).with_columns(x=pl.Series([object()], dtype=pl.Object))
+    assert "Python objects" in str(refusal(ORDERS, frame))
 
 
 def test_a_constraint_of_the_table_refuses_without_a_value(lake):
@@ -192,7 +197,7 @@ def test_what_is_no_delta_table_or_no_quarantine_is_left_alone(lake, here):
     write_deltalake(lake.quarantine, batch(n9=9))
     with pytest.raises(cp.SourceError, match="not the quarantine of orders"):
         cp.write(ORDERS, batch(n1=1, n2=-1), quarantine=True)
-    assert (lake.rows(), lake.held("id")) == ([], [9])
+    assert (lake.table.exists(), lake.held("id")) == (False, [9])
 
 
 @pytest.mark.parametrize(("batch_id", "committed"), [("day-1", False), ("day-1", True), (None, False)])
