@@ -20,6 +20,7 @@ def set_up(folder: Path, branch: str, *, pre_commit: bool) -> Iterator[tuple[str
     wanted = {
         **{f"contracts/{status}/.gitkeep": "" for status in ("active", "drafts", "deprecated")},
         "contracts.toml": _template("settings.toml"),
+        ".gitignore": "/lake/\n",
         "definitions.py": _template("definitions.txt"),
         REQUIREMENTS: f"{requirement()}\n",
         ".github/workflows/contracts.yml": _template("workflow.yml").replace("@BRANCH@", f'"{branch}"'),

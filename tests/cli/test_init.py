@@ -92,3 +92,9 @@ def test_the_requirement_pins_the_commit_and_holds_no_token(tmp_path, monkeypatc
     (tmp_path / "direct_url.json").write_text(json.dumps(origin))
     monkeypatch.setattr(scaffold, "distribution", lambda name: PathDistribution(tmp_path))
     assert scaffold.requirement() == "contracts-pipeline @ git+https://git.example.com/c.git@abc"
+
+
+def test_the_local_lake_stays_out_of_git(cli, here):
+    git("init", "-q")
+    cli("init")
+    assert subprocess.run(["git", "check-ignore", "-q", "lake/main/x"]).returncode == 0

@@ -79,3 +79,28 @@ def test_what_cannot_be_replayed(here, replay, sla, flags, code, words):
     run = replay(sla, *flags)
     assert run.code == code
     assert words in run.err
+
+
+def test_the_ending_of_the_output_chooses_json(here, replay):
+    load(here, ago(hours=2))
+    replay("{freshness: 2h}", "--output", "past.json")
+    assert json.loads((here / "past.json").read_text())["runs"] == 5
+
+
+def test_one_table_of_an_odcs_file_is_chosen_by_name(here, cli):
+    load(here, ago(hours=2))
+    (here / "shop.yaml").write_text("""
+apiVersion: v3.0.2
+kind: DataContract
+id: shop
+version: 1.0.0
+status: active
+schema:
+  - {name: carts, properties: [{name: t, logicalType: date, physicalType: timestamp}]}
+  - {name: visits, properties: [{name: t, logicalType: date, physicalType: timestamp}]}
+slaProperties: [{property: latency, value: 1, unit: h, element: visits.t}]
+""")
+    command = ("replay", "shop.yaml", "--source", "./table", "--now", NOW.isoformat())
+    assert "name one with --table" in cli(*command).err
+    done = cli(*command, "--table", "visits")
+    assert (done.code, done.out.split()[0]) == (1, "visits")
