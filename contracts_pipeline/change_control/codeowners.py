@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from contracts_pipeline.change_control.files import ANY_ACKNOWLEDGMENT_ENDING, EMERGENCY_ENDING, signature_ending
 from contracts_pipeline.change_control.git import Repository
-from contracts_pipeline.contract.model import Contract
+from contracts_pipeline.contract.model import NOBODY, Contract
 from contracts_pipeline.errors import ContractError
 from contracts_pipeline.settings import FILE_NAME
 
@@ -26,7 +26,8 @@ def codeowners(contracts: Sequence[Contract], repository: Repository, organizati
         if contract.origin.path:
             # CODEOWNERS has no escape for most special characters, and `?` matches any one.
             pattern = re.sub(r"[^\w./-]", "?", f"/{repository.relative(contract.origin.path)}")
-            files.setdefault(pattern, set()).add(handle(contract.producer.team))
+            team = contract.producer.team
+            files.setdefault(pattern, set()).add(handle(stewards if team == NOBODY else team))
     teams = sorted({consumer.team for contract in contracts for consumer in contract.consumers})
     guarded = ("/.github/", "CODEOWNERS", FILE_NAME, f"*{EMERGENCY_ENDING}", f"*{ANY_ACKNOWLEDGMENT_ENDING}")
     sections = {

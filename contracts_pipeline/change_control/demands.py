@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from datetime import date, timedelta
 
+from contracts_pipeline.changes.catalogue import SAFEGUARDS
 from contracts_pipeline.changes.result import Change, Diff
 from contracts_pipeline.contract.model import Contract
 
@@ -19,8 +20,10 @@ def demands_of(baseline: Contract, diff: Diff, today: date) -> Demands:
     rules = baseline.change_management
     unexpected = [change for change in diff.changes if not foretold(change, baseline, today)]
     breaking = [change for change in unexpected if change.bump == "major"]
-    lesser = [change for change in unexpected if change.bump == "minor" and rules.notice]
-    periods = (rules.breaking_notice if breaking else None, rules.notice if lesser else None)
+    minor = [change for change in unexpected if change.bump == "minor"]
+    loosening = [change for change in minor if change.rule in SAFEGUARDS and change.rule not in rules.allow]
+    lesser = minor if rules.notice else loosening
+    periods = (rules.breaking_notice if breaking or loosening else None, rules.notice if lesser else None)
     return Demands(
         breaking=bool(breaking),
         teams=tuple(sorted({team for change in breaking for team in change.consumers})),

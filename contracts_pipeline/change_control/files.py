@@ -19,6 +19,7 @@ from contracts_pipeline.errors import ContractError, InvalidContract
 from contracts_pipeline.tree import CHANGE_REQUEST_ENDING
 
 EMERGENCY_ENDING = f".emergency{CHANGE_REQUEST_ENDING}"
+REPAIR_ENDING = f".repair{EMERGENCY_ENDING}"
 ANY_ACKNOWLEDGMENT_ENDING = f".ack-*{CHANGE_REQUEST_ENDING}"
 _SIGNATURE_NAME = re.compile(rf".*\.(emergency|ack-[^.]+){re.escape(CHANGE_REQUEST_ENDING)}", re.DOTALL)
 _HEADERS = {
@@ -58,7 +59,7 @@ class Filed:
     def signature(self, team: str | None) -> Signature | None:
         """Whatever the team has signed under this file name, even if that is void by now."""
         path = self.signature_path(team)
-        return _read(path, Signature) if os.path.lexists(path) else None
+        return read_signature(path) if os.path.lexists(path) else None
 
     def signed(self, team: str | None) -> Signature | None:
         found = self.signature(team)
@@ -70,6 +71,10 @@ def read_request(path: Path) -> Filed:
     return Filed(path, _read(path, Request))
 
 
+def read_signature(path: Path) -> Signature:
+    return _read(path, Signature)
+
+
 def requests_beside(file: Path, contract: str) -> list[Filed]:
     """Oldest first."""
     paths = filter(_is_request, file.parent.glob(f"{slug(contract)}-[0-9]*"))
@@ -78,9 +83,17 @@ def requests_beside(file: Path, contract: str) -> list[Filed]:
 
 
 def request_files(folder: Path) -> Iterator[Path]:
+    return filter(_is_request, _files_under(folder))
+
+
+def repair_files(folder: Path) -> Iterator[Path]:
+    return (path for path in _files_under(folder) if path.name.endswith(REPAIR_ENDING))
+
+
+def _files_under(folder: Path) -> Iterator[Path]:
     for parent, folders, names in os.walk(folder):
         folders[:] = sorted(name for name in folders if not name.startswith("."))
-        yield from filter(_is_request, (Path(parent, name) for name in sorted(names)))
+        yield from (Path(parent, name) for name in sorted(names))
 
 
 def _is_request(path: Path) -> bool:

@@ -2,6 +2,7 @@
 
 import shlex
 from collections.abc import Iterator
+from dataclasses import replace
 from datetime import UTC, date, datetime, timedelta
 
 from contracts_pipeline import words
@@ -22,7 +23,14 @@ def judge(proposals: Proposals, now: datetime) -> Comparison:
     now = now.replace(tzinfo=now.tzinfo or UTC).astimezone(UTC)
     reviews = [_review(proposals, proposal, diff, now) for proposal, diff in proposals.diffs()]
     reviews.sort(key=lambda review: review.passed)
-    return Comparison(baseline=proposals.baseline, reviews=tuple(reviews), unchanged=len(proposals.each) - len(reviews))
+    repairs = tuple(
+        f"{repair.broken.problems[0].file} does not load at {proposals.baseline}; "
+        f"{override.by} vouched for its repair on {moment(override.at)}: {override.reason}"
+        for repair in proposals.repairs
+        if (override := repair.override)
+    )
+    unchanged = len(proposals.each) - len(reviews)
+    return Comparison(baseline=proposals.baseline, reviews=tuple(reviews), unchanged=unchanged, repairs=repairs)
 
 
 def _review(proposals: Proposals, proposal: Proposal, diff: Diff, now: datetime) -> Review:
@@ -44,8 +52,8 @@ def _requirements(
         message = f"{proposals.baseline} has changed this contract since the branch forked; merge it or rebase first"
         yield Requirement("up_to_date", False, message)
         return
-    if diff.proposed_version:
-        yield _version(diff, baseline.version, diff.proposed_version)
+    if version := diff.proposed_version or _version_of_file(baseline, proposals):
+        yield _version(replace(diff, proposed_version=version), baseline.version, version)
     for dangling in left_dangling(baseline, proposal.new, proposals.merged):
         yield Requirement("references", False, f"{dangling}; change that contract too")
     demands, announced = demands_of(baseline, diff, now.date()), now
@@ -61,6 +69,12 @@ def _requirements(
             yield from _all_still_to_do(demands, found.fault, command)
     if proposal.new and baseline.status != "draft":
         yield from _early_deprecations(baseline, proposal.new, announced)
+
+
+def _version_of_file(deleted: Contract, proposals: Proposals) -> str | None:
+    """The tables of an ODCS file share its version, which has to answer for one that goes."""
+    stayed = (p.new for p in proposals.each if p.old and p.new and p.old.origin.path == deleted.origin.path)
+    return next((contract.version for contract in stayed), None)
 
 
 def _version(diff: Diff, old: str, new: str) -> Requirement:

@@ -145,6 +145,12 @@ class Repository:
             yield output[body : body + int(size)]
             start = body + int(size) + 1
 
+    def past_texts(self, commit: str, path: PurePosixPath) -> Iterator[str]:
+        """What the file has held on the way to `commit`, newest first."""
+        search = ("--first-parent", "--no-patch", "--no-renames", "--diff-filter=AM", "--format=%H")
+        for past in self._lines("log", *search, commit, "--", f":(literal){path}"):
+            yield self._run("cat-file", "blob", f"{past}:{path}").decode("utf-8-sig", errors="replace")
+
     def _commits_with(self, request_id: str, form: str, *tips: str) -> list[str]:
         search = ("--full-history", "-m", "--no-patch", "--no-textconv", f"-S{request_id}", f"--format={form}")
         return self._lines("log", "--topo-order", *search, *tips, "--", f"*{CHANGE_REQUEST_ENDING}") if tips else []

@@ -1,19 +1,24 @@
 """What is compared with what: two files, a file and the registry, or a folder and a git ref."""
 
 import os
+import shlex
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path, PurePosixPath
 from tempfile import TemporaryDirectory
 
 from contracts_pipeline.change_control.git import NoBaseline, Repository
+from contracts_pipeline.change_control.repairs import Repair, Unreadable
 from contracts_pipeline.changes.compare import compare
+from contracts_pipeline.changes.fingerprint import digest
 from contracts_pipeline.changes.impact import Lineage
 from contracts_pipeline.changes.result import Diff
 from contracts_pipeline.contract.model import Contract
 from contracts_pipeline.errors import ContractError, InvalidContract
-from contracts_pipeline.tree import Tree, contract_files, load_all, read_tree, root_of
+from contracts_pipeline.loading import contracts_in
+from contracts_pipeline.tree import BrokenFile, Tree, contract_files, load_all, read_tree, root_of
 
 ByName = Mapping[str, Contract]
 
@@ -43,6 +48,7 @@ class Proposals:
     each: list[Proposal]
     neighbours: ByName = field(default_factory=dict)  # of the same tree, but not asked about
     tip: str | None = None  # the baseline's commit
+    repairs: tuple[Repair, ...] = ()
 
     @cached_property
     def merged(self) -> ByName:
@@ -56,7 +62,14 @@ class Proposals:
         return Lineage([*(proposal.old for proposal in self.each if proposal.old), *self.merged.values()])
 
     def diffs(self) -> Iterator[tuple[Proposal, Diff]]:
-        """Of the contracts that differ."""
+        """Of the contracts that differ. Raises NoBaseline for a broken baseline that no override covers."""
+        if problems := [p for repair in self.repairs if not repair.override for p in repair.broken.problems]:
+            causes = "\n".join(f"{self.baseline}:{problem}" for problem in problems)
+            command = f"contracts change repair {shlex.join(self.arguments)} --reason WHY"
+            raise NoBaseline(
+                f"the baseline cannot be loaded, so nothing was compared:\n{causes}\n"
+                f"If this branch repairs that, run `{command}` and commit the override that it writes."
+            )
         for proposal in self.each:
             if not _same_file(proposal.old, proposal.new):
                 found = compare(proposal.old, proposal.new, self._lineage, one_tree=self.tip is not None)
@@ -65,10 +78,18 @@ class Proposals:
 
 
 def from_files(baseline: Path, proposed: Path) -> Proposals:
-    old, new = load_all(baseline), load_all(proposed)
+    old, new, rest = load_all(baseline), load_all(proposed), {}
+    if baseline.is_dir() and not proposed.is_dir():
+        # One file does not propose to delete the rest of the folder.
+        replaced = {contract.origin.path for contract in old if contract.name in _by_name(new)}
+        if not replaced:
+            raise ContractError(f"{baseline} has no contract named '{new[0].name}'; give the baseline's own file")
+        rest = _by_name(contract for contract in old if contract.origin.path not in replaced)
+        old = [contract for contract in old if contract.name not in rest]
     each = [Proposal(old[0], new[0])] if len(old) == len(new) == 1 else _paired(_by_name(old), _by_name(new))
     arguments = (str(proposed), "--baseline", str(baseline))
-    return Proposals(baseline=str(baseline), arguments=arguments, each=each, neighbours=_neighbours(new, proposed))
+    neighbours = {**rest, **_neighbours(new, proposed)}
+    return Proposals(baseline=str(baseline), arguments=arguments, each=each, neighbours=neighbours)
 
 
 def from_registry(proposed: Path, catalog: str | None, schema: str | None) -> Proposals:
@@ -92,14 +113,10 @@ def from_git(path: Path, ref: str) -> Proposals:
         raise InvalidContract(work.problems)
     ours = _by_name(work.contracts)
     neighbours = _neighbours(work.contracts, repository.root / scope)
-    theirs = _at_commit(repository, tip, scope, ours, neighbours)
-    if theirs.problems:
-        causes = "\n".join(f"{ref}:{problem}" for problem in theirs.problems)
-        raise NoBaseline(f"the baseline cannot be loaded, so nothing was compared:\n{causes}")
-    old = _by_name(theirs.contracts)
-    if not old and not ours:
+    old, unreadable = _at_commit(repository, tip, scope, ours, neighbours)
+    if not old and not ours and not unreadable:
         raise ContractError(f"{path}: no contract (*.yaml, *.yml) is here, or was at {ref}")
-    base = old if fork == tip else _by_name(_at_commit(repository, fork, scope, ours, neighbours).contracts)
+    base = old if fork == tip else _at_commit(repository, fork, scope, ours, neighbours)[0]
     moved_on = {name for name in {*old, *base} if not _same_file(old.get(name), base.get(name))}
     moved_on -= {name for name in moved_on if _same_file(old.get(name), ours.get(name))}
     untouched = {name for name in moved_on if _same_file(base.get(name), ours.get(name))}
@@ -110,37 +127,70 @@ def from_git(path: Path, ref: str) -> Proposals:
         replace(proposal, behind=any(side.name in clashing for side in proposal.sides))
         for proposal in _paired(before, _taking(ours, old, untouched))
     ]
-    neighbours = neighbours or _neighbours(theirs.contracts, repository.root / scope)
+    neighbours = neighbours or _neighbours(old.values(), repository.root / scope)
     arguments = ("--against", ref) if path == Path("contracts") else (str(path), "--against", ref)
-    return Proposals(baseline=ref, arguments=arguments, each=each, neighbours=neighbours, tip=tip)
+    repairs = tuple(Repair.of(broken, ours.values()) for broken in unreadable)
+    return Proposals(baseline=ref, arguments=arguments, each=each, neighbours=neighbours, tip=tip, repairs=repairs)
 
 
-def _at_commit(repository: Repository, commit: str, scope: PurePosixPath, ours: ByName, neighbours: ByName) -> Tree:
-    """The only place where a baseline is loaded from git, and by the same reader as the working tree."""
+def _at_commit(
+    repository: Repository, commit: str, scope: PurePosixPath, ours: ByName, neighbours: ByName
+) -> tuple[ByName, list[Unreadable]]:
+    """By the same reader as the working tree. For a file that does not load, its last text that did stands in."""
     with TemporaryDirectory() as temporary:
         top = Path(temporary).resolve()
         repository.export(commit, scope, top)
         tree = _read(top, scope, repository.root)
-        arrived = ours.keys() - {contract.name for contract in tree.contracts}
-        if not arrived:
-            return tree
-        # A contract that was moved into the folder, or with it, is not new.
-        outside = (file.relative_to(top) for file in contract_files(top) if not file.is_relative_to(top / scope))
-        left = _loaded(
-            [top / file for file in outside if _differs(top / file, repository.root / file)], top, repository.root
+        if arrived := ours.keys() - {contract.name for contract in tree.contracts}:
+            _add_from_outside(tree, arrived, top, scope, repository.root, neighbours)
+        unreadable = list(_unreadable(tree.broken, top, repository.root))
+    earlier = [contract for broken in unreadable for contract in _last_loaded(repository, commit, broken.file)]
+    return _by_name([*earlier, *tree.contracts]), unreadable
+
+
+def _add_from_outside(
+    tree: Tree, arrived: set[str], top: Path, scope: PurePosixPath, root: Path, neighbours: ByName
+) -> None:
+    """A contract that was moved into the folder, or with it, is not new. Nor is an edited copy of one."""
+    # Another tree of the repository may use the same name for another table; a loose file has no tree of its own.
+    own_trees = [folder for folder in (scope, *scope.parents) if folder.name == "contracts"]
+    home = own_trees[0] if own_trees else scope if (root / scope).is_dir() else PurePosixPath()
+
+    def may_be_origin(file: Path) -> bool:
+        if file.is_relative_to(top / scope) or not file.is_file():
+            return False
+        data, now = file.read_bytes(), root / file.relative_to(top)
+        is_contract = b"producer" in data or b"DataContract" in data  # other tools' files have a `name` too
+        is_copied = is_contract and file.is_relative_to(top / home) and any(name.encode() in data for name in arrived)
+        return is_copied or not now.is_file() or now.read_bytes() != data
+
+    left = _loaded(list(filter(may_be_origin, contract_files(top))), top, root)
+    tree.broken += [file for file in left.broken if file.name in arrived]
+    folder_moved = (root / scope).is_dir() and not (top / scope).exists()
+    homes = {root_of(contract) for contract in left.contracts if contract.name in arrived and folder_moved}
+    for contract in left.contracts:
+        still_there = contract.name in neighbours or (root / contract.origin.label).exists()
+        if contract.name in arrived or (root_of(contract) in homes and not still_there):
+            tree.contracts.append(contract)
+
+
+def _unreadable(broken: list[BrokenFile], top: Path, root: Path) -> Iterator[Unreadable]:
+    for path in dict.fromkeys(table.path for table in broken):
+        tables = [table for table in broken if table.path == path]
+        yield Unreadable(
+            file=root / path.relative_to(top),
+            digest=digest(path.read_bytes().hex() if path.is_file() else None),
+            names=frozenset(table.name for table in tables if table.name),
+            problems=tuple(dict.fromkeys(problem for table in tables for problem in table.problems)),
         )
-        tree.broken += [file for file in left.broken if file.name in arrived]
-        folder_moved = (repository.root / scope).is_dir() and not (top / scope).exists()
-        homes = {root_of(contract) for contract in left.contracts if contract.name in arrived and folder_moved}
-        for contract in left.contracts:
-            still_there = contract.name in neighbours or (repository.root / contract.origin.label).exists()
-            if contract.name in arrived or (root_of(contract) in homes and not still_there):
-                tree.contracts.append(contract)
-        return tree
 
 
-def _differs(old: Path, new: Path) -> bool:
-    return old.is_file() and not (new.is_file() and old.read_bytes() == new.read_bytes())
+def _last_loaded(repository: Repository, commit: str, file: Path) -> list[Contract]:
+    path = repository.relative(file)
+    for text in repository.past_texts(commit, path):
+        with suppress(InvalidContract):
+            return contracts_in(text, str(path), file)
+    return []
 
 
 def _read(top: Path, scope: PurePosixPath, root: Path) -> Tree:

@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from contracts_pipeline.change_control.files import Filed, read_request, request_files
+from contracts_pipeline.change_control.files import Filed, read_request, read_signature, repair_files, request_files
+from contracts_pipeline.change_control.requests import Signature
 from contracts_pipeline.changes.fingerprint import digest
 from contracts_pipeline.governance import audit
 from contracts_pipeline.governance.store import Store
@@ -12,15 +13,16 @@ REQUESTED = "change_requested"
 SIGNED = {"acknowledgment": "change_acknowledged", "emergency": "emergency_override"}
 
 
-def record(store: Store, requests: Iterable[Filed]) -> int:
+def record(store: Store, requests: Iterable[Filed], repairs: Iterable[Signature] = ()) -> int:
     """Says how many events were new."""
     events = [event for filed in requests for event in events_of(filed)]
+    events += [signed_event(signature) for signature in repairs]
     return audit.append(store, events) if events else 0
 
 
 def record_folder(store: Store, folder: Path) -> int:
     """For after a merge: what was signed on a machine that has another lake, or none, is logged then."""
-    return record(store, map(read_request, request_files(folder)))
+    return record(store, map(read_request, request_files(folder)), map(read_signature, repair_files(folder)))
 
 
 def events_of(filed: Filed) -> Iterator[audit.Event]:
@@ -37,14 +39,18 @@ def events_of(filed: Filed) -> Iterator[audit.Event]:
         details=request.model_dump(mode="json", exclude_none=True),
     )
     for signature in filter(None, map(filed.signature, (*(owed.team for owed in request.acknowledgments), None))):
-        details = signature.model_dump(mode="json", exclude_none=True)
-        yield audit.Event(
-            event_id=f"change-{signature.request}-1-{digest(details)}",
-            event_timestamp=signature.at,
-            contract_id=request.contract,
-            version=version,
-            action=SIGNED[signature.kind],
-            actor=signature.by,
-            reason=signature.reason,
-            details=details,
-        )
+        yield signed_event(signature, version)
+
+
+def signed_event(signature: Signature, version: str | None = None) -> audit.Event:
+    details = signature.model_dump(mode="json", exclude_none=True)
+    return audit.Event(
+        event_id=f"change-{signature.request}-1-{digest(details)}",
+        event_timestamp=signature.at,
+        contract_id=signature.contract,
+        version=version,
+        action=SIGNED[signature.kind],
+        actor=signature.by,
+        reason=signature.reason,
+        details=details,
+    )

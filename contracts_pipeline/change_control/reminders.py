@@ -8,7 +8,7 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from contracts_pipeline.change_control import records
-from contracts_pipeline.change_control.files import Filed, read_request, request_files
+from contracts_pipeline.change_control.files import Filed, read_request, read_signature, repair_files, request_files
 from contracts_pipeline.change_control.notices import remind
 from contracts_pipeline.change_control.requests import Request
 from contracts_pipeline.change_control.standing import Standing, contract_of
@@ -35,6 +35,11 @@ def remind_late(store: Store, folder: Path, now: datetime) -> Round:
             filed = read_request(path)
             events += list(records.events_of(filed))
             here.append(filed)
+        except ContractError as error:
+            done.faults.append(str(error))
+    for path in repair_files(folder):
+        try:
+            events.append(records.signed_event(read_signature(path)))
         except ContractError as error:
             done.faults.append(str(error))
     if events:

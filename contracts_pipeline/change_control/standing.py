@@ -38,7 +38,7 @@ class Standing:
     @property
     def owed(self) -> list[str]:
         teams = (owed.team for owed in self.filed.request.acknowledgments)
-        return [team for team in teams if self.edited or not self.filed.signed(team)]
+        return [team for team in teams if self.edited or not (self.filed.signed(team) or self.filed.signed(None))]
 
     def requirements(self, now: datetime) -> list[Requirement]:
         """Those that need no baseline. `contracts diff` has the last word."""
@@ -51,7 +51,8 @@ class Standing:
             found = [Requirement("request", False, f"{what} {filed.path}; run `contracts change request` again")]
         elif override := filed.signed(None):
             found.append(Requirement("emergency", True, f"{override.by} on {moment(override.at)}: {override.reason}"))
-        return [*found, *(acknowledgment(filed, owed.team, self.edited, now) for owed in request.acknowledgments)]
+        teams = (owed.team for owed in request.acknowledgments if owed.team in self.owed or filed.signed(owed.team))
+        return [*found, *(acknowledgment(filed, team, self.edited, now) for team in teams)]
 
 
 def moment(at: datetime) -> str:

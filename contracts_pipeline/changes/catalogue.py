@@ -95,7 +95,7 @@ RULES = {
     ),
 }
 
-# These loosen the process itself, so they also break producers where the baseline protects only them.
+# These loosen the process itself, so the gate asks for the long notice even where a minor version will do.
 SAFEGUARDS = ("notice_shortened", "protection_removed", "contract_made_draft")
 
 

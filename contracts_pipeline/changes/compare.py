@@ -1,6 +1,6 @@
 """Two versions of a contract to their changes, weighed by the baseline's settings."""
 
-from contracts_pipeline.changes.catalogue import RULES, SAFEGUARDS, Side
+from contracts_pipeline.changes.catalogue import RULES, Side
 from contracts_pipeline.changes.columns import column_findings
 from contracts_pipeline.changes.impact import Lineage, columns_used, overlap, protected_sides
 from contracts_pipeline.changes.pairing import Pairing
@@ -45,8 +45,6 @@ def _weighed(finding: Finding, baseline: Contract, proposal: Contract, lineage: 
     rule = RULES[finding.rule]
     breaks: tuple[Side, ...] = rule.breaks
     bump = rule.bump
-    if rule.id in SAFEGUARDS and baseline.change_management.protects == "producers":
-        breaks = ("consumers", "producers")
     if baseline.status == "draft":
         breaks, bump = (), "none"
     if protected_sides(baseline).intersection(breaks) and rule.id not in baseline.change_management.allow:

@@ -10,14 +10,14 @@ from contracts_pipeline import words
 from contracts_pipeline.changes.pairing import Pairing
 from contracts_pipeline.changes.result import Finding
 from contracts_pipeline.changes.terms import Ceiling, Floor, Rename, terms_of, zoned
-from contracts_pipeline.checks.amounts import Coverage, Volume
+from contracts_pipeline.checks.amounts import Coverage, RowCount, Volume
 from contracts_pipeline.checks.base import Check
 from contracts_pipeline.checks.compiler import compile_checks
 from contracts_pipeline.checks.keys import References, Unique
 from contracts_pipeline.checks.rules import QueryRule
 from contracts_pipeline.checks.shares import ColumnCompleteness, RowCompleteness
 from contracts_pipeline.checks.timeliness import Freshness, Retention
-from contracts_pipeline.checks.values import AllowedValues, spelled
+from contracts_pipeline.checks.values import AllowedValues, LengthInRange, spelled
 from contracts_pipeline.contract.columns import ColumnPath
 from contracts_pipeline.contract.keys import key_name, primary_key
 from contracts_pipeline.contract.model import Contract
@@ -45,8 +45,8 @@ _KEYS = {
 
 
 def promise_findings(pairing: Pairing) -> Iterator[Finding]:
-    old_checks = compile_checks(pairing.old)
-    new = {_identity(check, lambda path: path): check for check in compile_checks(pairing.new)}
+    old = [(_identity(check, pairing.forward.get), check) for check in _promises(pairing.old)]
+    new = {_identity(check, lambda path: path): check for check in _promises(pairing.new)}
     old_key, new_key = primary_key(pairing.old), primary_key(pairing.new)
     rekeyed = bool(old_key and new_key and set(map(pairing.forward.get, old_key)) != set(new_key))
     if rekeyed:
@@ -54,15 +54,26 @@ def promise_findings(pairing: Pairing) -> Iterator[Finding]:
         columns = (*old_key, *map(pairing.as_before, new_key))
         yield Finding("key_changed", message, pairing.place(new_key[0], "primary_key"), columns)
     unmatched = dict(new)
-    for check in old_checks:
-        if after := unmatched.pop(_identity(check, pairing.forward.get), None):
+    for identity, check in old:
+        if after := unmatched.pop(identity, None):
             yield from _compared(pairing, check, after)
         elif not (rekeyed and isinstance(check, Unique) and check.key == old_key):
             yield from _removed(pairing, check, new)
     for check in unmatched.values():
         if not (rekeyed and isinstance(check, Unique) and check.key == new_key):
-            yield from _added(pairing, check)
-    yield from _clock_findings(pairing, old_checks)
+            yield from _added(pairing, check, dict(old))
+    yield from _clock_findings(pairing, [check for identity, check in old if identity in new])
+
+
+def _promises(contract: Contract) -> Iterator[Check]:
+    """A lone minimum of zero promises nothing."""
+    for check in compile_checks(contract):
+        match check:
+            case LengthInRange(shortest=0, longest=None):
+                continue
+            case RowCount(range=rows) if not rows.min and rows.max is None:
+                continue
+        yield check
 
 
 def _own_columns(check: Check) -> tuple[ColumnPath, ...]:
@@ -137,14 +148,14 @@ def _implied(check: Check, not_null: Check | None) -> bool:
     )
 
 
-def _added(pairing: Pairing, check: Check) -> Iterator[Finding]:
+def _added(pairing: Pairing, check: Check, old: dict[Hashable, Check]) -> Iterator[Finding]:
     own, touched = _own_columns(check), _touched(check)
     if own and not any(path in pairing.backward for path in own):
         return
     at, columns = _place(pairing, check, own), touched and tuple(map(pairing.as_before, touched))
     if check.kind == "not_null":
         yield Finding("column_made_required", f"{own[0]} may no longer be missing", at, columns)
-    else:
+    elif not _implied(check, old.get(("not_null", frozenset(own)))):
         yield Finding("check_added", f"{check.id} is now checked: {_promised(check)}", at, columns)
 
 
@@ -197,8 +208,8 @@ def _ways(old: Any, new: Any) -> Iterator[int]:
         yield _OTHER if rose == fell else _MORE if rose == isinstance(old, Floor) else _LESS
 
 
-def _clock_findings(pairing: Pairing, checks: tuple[Check, ...]) -> Iterator[Finding]:
-    """The `sla` keys that are no check of their own."""
+def _clock_findings(pairing: Pairing, kept: list[Check]) -> Iterator[Finding]:
+    """The `sla` keys that are no check of their own. The zone matters only to the checks that both versions have."""
     old, new = pairing.old.sla, pairing.new.sla
     if old.availability != new.availability:
         was, now = (
@@ -210,7 +221,7 @@ def _clock_findings(pairing: Pairing, checks: tuple[Check, ...]) -> Iterator[Fin
         yield Finding(rule, f"availability was {was}, and is now {now}", ("sla", "availability"))
     if len({zone.removeprefix("Etc/") for zone in (old.timezone, new.timezone)}) > 1:
         message = f"sla.timezone was {old.timezone}, and is now {new.timezone}"
-        matters = any(_goes_by_zone(check, pairing.old) for check in checks)
+        matters = any(_goes_by_zone(check, pairing.old) for check in kept)
         yield Finding("sla_changed" if matters else "description_changed", message, ("sla", "timezone"))
     before, after = pairing.old.find(old.time_column or ""), pairing.new.find(new.time_column or "")
     if (before and pairing.forward.get(before)) != after:

@@ -45,6 +45,7 @@ class Comparison:
     baseline: str  # in words: a ref, a file or the registry
     reviews: tuple[Review, ...]  # of the contracts that differ
     unchanged: int
+    repairs: tuple[str, ...] = ()  # who vouched for each file that does not load at the baseline
 
     @property
     def passed(self) -> bool:
@@ -52,4 +53,5 @@ class Comparison:
 
     def to_dict(self) -> dict[str, Any]:
         contracts = [review.to_dict() for review in self.reviews]
-        return {"passed": self.passed, "baseline": self.baseline, "unchanged": self.unchanged, "contracts": contracts}
+        whole = {"passed": self.passed, "baseline": self.baseline, "unchanged": self.unchanged}
+        return whole | {"repairs": list(self.repairs), "contracts": contracts}

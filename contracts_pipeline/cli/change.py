@@ -133,6 +133,29 @@ def ack(
 
 
 @app.command()
+def repair(
+    against: Annotated[str, typer.Option(metavar="GIT_REF", help="The branch on which a contract does not load.")],
+    reason: Annotated[str, typer.Option(parser=_said, metavar="TEXT", help="What was wrong, and what you did.")],
+    path: PathArgument = None,
+    by: ByOption = None,
+    catalog: CatalogOption = None,
+    schema: SchemaOption = None,
+) -> None:
+    """Write the override that lets a branch replace or delete an invalid contract. It is audited."""
+    from contracts_pipeline.change_control import proposals, records
+    from contracts_pipeline.change_control.git import user_name
+
+    store, repairs = _store(catalog, schema), proposals.from_git(path or DEFAULT_FOLDER, against).repairs
+    if not repairs:
+        raise ContractError(f"every contract loads at {against}, so there is nothing to repair")
+    signatures = [one.sign(by or user_name(), reason, _now()) for one in repairs]
+    _show(f"wrote {os.path.relpath(one.signature_path)}" for one in repairs)
+    _show(["Commit it with the repair, and have the stewards approve the pull request."])
+    with _files_are_safe():
+        records.record(store, [], signatures)
+
+
+@app.command()
 def status(
     path: RequestsArgument = DEFAULT_FOLDER,
     format_: Annotated[StatusFormat, typer.Option("--format")] = StatusFormat.TEXT,

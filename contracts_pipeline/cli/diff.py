@@ -8,7 +8,15 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from contracts_pipeline.cli.common import DEFAULT_FOLDER, Exit, NowOption, OutputOption, chosen_format, emit
+from contracts_pipeline.cli.common import (
+    DEFAULT_FOLDER,
+    Exit,
+    NowOption,
+    OutputOption,
+    chosen_format,
+    emit,
+    refuse_to_overwrite,
+)
 from contracts_pipeline.cli.registry import CatalogOption, SchemaOption
 from contracts_pipeline.errors import ContractError
 
@@ -54,6 +62,7 @@ def diff(
     from contracts_pipeline.change_control.gate import judge
     from contracts_pipeline.formats import changes
 
+    refuse_to_overwrite(output, [path, baseline, proposed])
     comparison = judge(proposals_from(path, against, baseline, proposed, catalog, schema), now or datetime.now(UTC))
     render = {
         DiffFormat.TEXT: changes.as_text,

@@ -15,7 +15,8 @@ Each change that `contracts diff` finds has one of these ids, and says whom it b
   break needs a minor one.
 - `allow: [rule ids]` lowers those rules to minor. An unknown id is a lint error.
 - While the baseline is a draft, no edit breaks anybody or needs a new version.
-- With `protects: producers`, these also break producers, because they loosen the process itself:
+- With `protects: producers`, these need only a minor version. They loosen the process itself, so the gate still asks
+  for a request and the `breaking_notice`:
   {", ".join(f"`{name}`" for name in SAFEGUARDS)}.
 
 Another spelling or order of the same thing is no change: `long` for `bigint`, `60m` for `1h`, `varchar(9)` for

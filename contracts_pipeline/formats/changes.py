@@ -67,12 +67,14 @@ def as_text(comparison: Comparison) -> str:
             lines.append(f"{'':12}{change.rule} at {change.file}:{change.line}")
             lines += [f"{'':12}{'; '.join(reach)}" for reach in [_reach(change)] if reach]
         lines += ["", *checklist(review.requirements), ""] if review.requirements else [""]
+    lines += [line for repair in comparison.repairs for line in (f"EMERGENCY  {repair}", "")]
     return "\n".join(map(words.printable, [*lines, _summary(comparison)]))
 
 
 def as_markdown(comparison: Comparison) -> str:
     parts = [f"## {_escape(_summary(comparison))}"]
-    room = _LONGEST_COMMENT
+    parts += [f"**EMERGENCY** {_escape(repair[:400])}" for repair in comparison.repairs[:_MOST_ROWS]]
+    room = _LONGEST_COMMENT - sum(map(len, parts))
     for shown, review in enumerate(comparison.reviews):
         section = _section(review)
         if (room := room - len(section)) < 0:
@@ -125,6 +127,8 @@ def as_junit(comparison: Comparison) -> str:
     suite = SubElement(root, "testsuite", name="diff")
     if not comparison.reviews:  # CI systems take a report without a case for a broken one
         SubElement(suite, "testcase", classname="diff", name=words.printable(_summary(comparison)))
+    for repair in comparison.repairs:
+        SubElement(suite, "testcase", classname="diff", name=words.printable(f"EMERGENCY {repair}"))
     for review in comparison.reviews:
         case = SubElement(suite, "testcase", classname="diff", name=words.printable(review.diff.contract))
         case.set("file", words.printable(review.file))
@@ -138,7 +142,7 @@ def as_junit(comparison: Comparison) -> str:
 
 def as_annotations(comparison: Comparison) -> str:
     """GitHub shows ten of each level for a step, so all that a contract lacks is one error."""
-    lines = []
+    lines = [f"::warning title=EMERGENCY::{_encoded(repair)}" for repair in comparison.repairs]
     for review in comparison.reviews:
         title = f"{_subject(review)}: {_verdict(review)}"
         if review.missing:

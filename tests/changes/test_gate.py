@@ -417,3 +417,54 @@ def test_diff_loads_no_engine(project):
     imported = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
     assert "column_renamed" in done.stdout
     assert imported.isdisjoint({"dagster", "pandas", "pyspark", "deltalake", "duckdb"})
+
+
+def test_protected_producers_get_notice_before_they_are_unprotected(project):
+    project.add("change_management: {protects: producers}")
+    project.merge()
+    project.edit("producers}", "consumers}")
+    project.edit("1.0.0", "1.1.0")
+    assert project.missing() == ["request", "notice"]
+    project.request()
+    project.commit()
+    assert (project.missing(days=13), project.missing(days=15)) == (["notice"], [])
+
+
+def test_an_odcs_file_that_loses_a_table_needs_a_major_version(project):
+    project.write("contracts/shop.odcs.yaml", ODCS)
+    project.merge()
+    project.write("contracts/shop.odcs.yaml", ODCS.partition("  - name: visits")[0])
+    project.request()
+    project.commit()
+    assert project.missing(days=15) == ["version"]
+    project.edit("1.0.0", "2.0.0", "contracts/shop.odcs.yaml")
+    assert project.missing(days=15) == []
+
+
+@pytest.mark.parametrize("copy", ["proposed.yaml", "contracts/drafts/next.yaml"])
+def test_an_edited_copy_is_compared_with_its_original(project, copy):
+    project.write("dbt_project.yml", "name: payments\n")
+    project.merge()
+    project.write(copy, project.file.read_text().replace(NOTE, ""))
+    assert project.rules(copy) == ["column_removed"]
+
+
+def test_another_tree_may_use_the_same_name(project):
+    project.write("shop/contracts/payments.yaml", contract_text(ONE_COLUMN, "payments"))
+    assert project.rules("shop/contracts") == project.rules("shop/contracts/payments.yaml") == ["contract_added"]
+
+
+def test_one_file_against_a_folder_deletes_nothing_else(project, cli):
+    project.write("contracts/refunds.yaml", REFUNDS)
+    project.write("new/next.yaml", project.file.read_text().replace("id, type: string", "id, type: int"))
+    options = ("diff", "--baseline", "contracts", "--proposed", "new/next.yaml")
+    (review,) = json.loads(cli(*options, "--format", "json").out)["contracts"]
+    assert "references" in [needed["id"] for needed in review["requirements"]]
+    project.edit("name: payments", "name: charges", "new/next.yaml")
+    assert cli(*options).code == 2
+
+
+def test_the_output_never_replaces_a_contract(project):
+    text = project.file.read_text()
+    assert project.gate("--output", project.file).code == 2
+    assert project.file.read_text() == text

@@ -271,3 +271,18 @@ def test_codeowners_gives_each_signature_one_owner(agreed, cli):
     assert owners("contracts/x.ack-newcomer.change.yaml") == ["@acme/data-governance"]
     assert owners(agreed.file) == ["@acme/billing"]
     assert cli("change", "codeowners", "--org", "a b\n*").code == 2
+
+
+def test_the_stewards_own_a_contract_that_names_no_owner(project, cli):
+    odcs = "{apiVersion: v3.0.2, kind: DataContract, id: s, version: 1.0.0, status: active, schema: [{name: carts}]}"
+    project.write("contracts/shop.yaml", odcs)
+    assert "/contracts/shop.yaml @acme/data-governance\n" in cli("change", "codeowners", "--org", "acme").out
+
+
+def test_status_owes_nothing_that_an_emergency_waived(project, cli):
+    project.rename_amount()
+    project.request("--emergency", "Now.")
+    shown = cli("change", "status").out
+    assert "MISSING" not in shown and shown.endswith("nothing is owed\n")
+    project.add("description: Edited later.")
+    assert "still owed: " in cli("change", "status").out

@@ -147,6 +147,8 @@ EDITS = [
     (sla("freshness: 1h"), table("sla: {time_column: u, freshness: 1h}"), "description_changed sla_changed"),
     (table(), sla("freshness: 1h, timezone: Asia/Tokyo"), "check_added description_changed description_changed"),
     (column("type: int, completeness: 90"), column("type: int, nullable: false"), "column_made_required"),
+    (column("type: int, nullable: false"), column("type: int, completeness: 90"), "column_made_nullable"),
+    (sla("freshness: 1h, timezone: Asia/Tokyo"), table(), "check_removed description_changed description_changed"),
     (column("type: int, pii: true"), column("type: int"), "classification_removed"),
     (column("type: int, classification: secret"), column("type: int"), "classification_removed"),
     (column("type: int, classification: secret"), column("type: int, classification: open"), "classification_removed"),
@@ -205,6 +207,8 @@ def test_each_edit_has_its_rule(old, new, expected):
         (column("type: int, renamed_from: long_gone"), column("type: int")),
         (column("type: int, references: b.c"),
          column("type: int") + "\nreferences: [{columns: [a], to: b, to_columns: [c]}]"),
+        (column("type: string, min_length: 0"), column("type: string")),
+        (table("sla: {row_count: {min: 0}}"), table()),
         (table("unique: [[n, m]]"), table("unique: [[M, N]]")),
         (table("references: [{columns: [n, m], to: b}]"), table("references: [{columns: [m, n], to: b}]")),
         (table("source: a.b.c"), table("source: a.`b`.c")),
@@ -298,19 +302,10 @@ def test_the_baseline_says_whose_break_is_major(management, loosened, tightened)
     assert (cp.diff(tight, loose).required_bump, cp.diff(loose, tight).required_bump) == (loosened, tightened)
 
 
-@pytest.mark.parametrize(
-    "step",
-    [
-        "",
-        "change_management: {protects: producers, breaking_notice: 1d}",
-        "change_management: {protects: producers}\nstatus: draft",
-    ],
-)
-def test_protected_producers_cannot_be_unprotected_in_a_minor_version(step):
-    assert (
-        cp.diff(contract(table("change_management: {protects: producers}")), contract(table(step))).required_bump
-        == "major"
-    )
+@pytest.mark.parametrize("step", ["", "change_management: {protects: producers, breaking_notice: 1d}"])
+def test_a_looser_process_breaks_consumers_whoever_is_protected(step):
+    (change,) = cp.diff(contract(table("change_management: {protects: producers}")), contract(table(step))).changes
+    assert (change.breaks, change.bump) == (("consumers",), "minor")
 
 
 def test_a_draft_is_edited_freely():
