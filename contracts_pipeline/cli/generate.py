@@ -1,5 +1,6 @@
 """`contracts generate`."""
 
+import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -59,7 +60,7 @@ def generate(
         name, file = shelf.choose(contract_name(target.name), stated, target.schema and contract_name(target.schema))
         covering = shelf.covering(stated)
         if several and (not shelf.may_write(file) or covering not in (None, file)):
-            print(words.printable(f"kept   {covering or file}"))
+            print(words.printable(f"kept   {covering}" if covering else f"kept   {file} (--force replaces it)"))
             kept += 1
             continue
         if not shelf.may_write(file):
@@ -77,7 +78,7 @@ def generate(
         else:
             written += 1
     if several:
-        counts = f"{written:,} drafted, {kept:,} had a contract" + (f", {failed:,} failed" if failed else "")
+        counts = f"{written:,} drafted, {kept:,} kept" + (f", {failed:,} failed" if failed else "")
         print(f"{words.count(len(targets), 'table')}: {counts}.")
     if written and not shelf.prints:
         print(
@@ -127,7 +128,9 @@ def _draft(target: "Target", heading: "Heading", file: Path, shelf: "Shelf", set
             try:
                 sketch = draft_from_data(heading, settings, lambda step: show(f"{heading.name}: {step}"))
             except SourceError as error:  # it names the path as seen from the draft's folder
-                raise SourceError(str(error).replace(f"{heading.source}:", f"{target.source}:", 1)) from None
+                seen = re.escape(f"{heading.folder.absolute()}/")
+                pattern = f"(?:{seen})?{re.escape(str(heading.source))}"
+                raise SourceError(re.sub(pattern, lambda _: str(target.source), str(error))) from None
     columns = words.count(len(sketch.contract().schema), "column")
     if shelf.prints:
         emit(sketch.text().rstrip("\n"), None)

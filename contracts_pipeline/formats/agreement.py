@@ -1,5 +1,6 @@
 """A contract as the agreement between its producer and its consumers, in Markdown."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import timedelta
 
@@ -12,6 +13,7 @@ from contracts_pipeline.contract.columns import ColumnPath, Item
 from contracts_pipeline.contract.keys import primary_key
 from contracts_pipeline.contract.model import Contract
 from contracts_pipeline.contract.source import is_uri
+from contracts_pipeline.contract.types import UNKNOWN
 from contracts_pipeline.formats.markdown import escape, table
 
 _OPEN = "Not agreed yet."
@@ -38,13 +40,19 @@ def agreement(contract: Contract) -> str:
         "Sign-off": _sign_off(contract),
     }
     parts = [*_opening(contract), *(part for title, body in sections.items() for part in (f"## {title}", *body))]
-    return "\n\n".join(parts)
+    # Inside an address an @ mentions nobody, and people copy these from the file.
+    return re.sub(r"(?<=[^\W_])\\@(?=\w)", "@", "\n\n".join(parts))
 
 
 def _span(span: timedelta) -> str:
     units = {"day": timedelta(days=1), "hour": timedelta(hours=1), "minute": timedelta(minutes=1)}
     whole = (words.count(span // unit, name) for name, unit in units.items() if not span % unit)
     return next(whole, words.duration(span))
+
+
+def _period(span: timedelta) -> str:
+    """To follow "the last" or "every"."""
+    return _span(span).removeprefix("1 ")
 
 
 def _bullets(lines: Iterable[str]) -> str:
@@ -59,7 +67,7 @@ def _opening(contract: Contract) -> Iterator[str]:
         yield escape(contract.description)
     source = contract.source
     facts = {
-        "Data": source.partition("?")[0] if source and is_uri(source) else source,
+        "Data": re.sub(r"(?<=://)[^/@]*:[^@]*@|\?.*", "", source) if source and is_uri(source) else source,
         "Status": contract.status,
         "May be removed from": contract.deprecated,
         "Domain": contract.domain,
@@ -120,6 +128,8 @@ def _promise(check: Check) -> str:
 def _type(column: Item) -> str:
     """A struct's fields have rows of their own."""
     items = column.parts().get(None)
+    if column.type == UNKNOWN:
+        return "any"
     return f"array<{_type(items)}>" if items else "struct" if column.type.kind == "struct" else str(column.type)
 
 
@@ -165,17 +175,17 @@ def _sla_promises(contract: Contract) -> Iterator[tuple[str, str]]:
         within = f"within {_span(sla.delivery.within)} of" if sla.delivery.within else "by"
         yield "delivery", f"Data arrives {within} {ticks}."
     if share := sla.completeness:
-        rows = f"the rows of the last {_span(share.window)}" if share.window else "rows"
+        rows = f"the rows of the last {_period(share.window)}" if share.window else "rows"
         yield "completeness", f"At least {words.number(share.min)}% of {rows} have {', '.join(share.columns)}."
     if sla.accuracy is not None:
         yield "accuracy", f"At least {words.number(sla.accuracy)}% of rows break no promise about their values."
     if sla.row_count:
         yield "row_count", f"The number of rows is {band(sla.row_count.min, sla.row_count.max)}."
     if volume := sla.volume:
-        usual = f"times the usual number of rows, going by the {_span(volume.baseline)} before"
-        yield "volume", f"Each span of {_span(volume.window)} brings {band(volume.min, volume.max)} {usual}."
+        usual = f"times the usual number of rows, going by the {_period(volume.baseline)} before"
+        yield "volume", f"The last {_period(volume.window)} brought {band(volume.min, volume.max)} {usual}."
     if sla.coverage:
-        yield "coverage", f"Every {sla.coverage.column} has a row in each span of {_span(sla.coverage.per)}."
+        yield "coverage", f"Each allowed {sla.coverage.column} has a row every {_period(sla.coverage.per)}."
     if sla.retention:
         yield "retention", f"No row is older than {_span(sla.retention)}."
 
@@ -193,7 +203,7 @@ def _change_policy(contract: Contract) -> Iterator[str]:
     if policy.allow:
         lines.append(f"These changes need only a minor version: {', '.join(policy.allow)}.")
     if contract.review.every:
-        lines.append(f"The parties review this agreement every {_span(contract.review.every)}.")
+        lines.append(f"The parties review this agreement every {_period(contract.review.every)}.")
     if contract.review.last:
         lines.append(f"It was last reviewed on {contract.review.last}.")
     yield _bullets(lines)

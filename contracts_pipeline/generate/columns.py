@@ -81,7 +81,7 @@ def declare(sketch: Sketch, stored: Mapping[str, DataType | None], annotations: 
     if left_out:
         sketch.keys["extra_columns"] = "allow"
         names = words.listing(left_out, 10)
-        sketch.comments[("extra_columns",)] = f"a contract cannot declare the name or type of: {names}"
+        sketch.comments[("extra_columns",)] = f"no declaration fits {names}"
 
 
 def _fields(

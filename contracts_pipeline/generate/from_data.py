@@ -62,6 +62,7 @@ def _failing(report: Report) -> set[str]:
 
 def _typed(heading: Heading, stored: Stored, options: Options) -> tuple[Sketch, Table]:
     """Takes plainer types, and at last leaves a column out, until the schema checks pass."""
+    likeliest = {name: kinds[0].kind for name, kinds in stored.candidates.items()}
     while True:
         sketch = Sketch(heading, {"read_options": stored.read_options})
         sketch.comments |= {("read_options", key): f"guess: {reason}" for key, reason in stored.reasons.items()}
@@ -70,6 +71,10 @@ def _typed(heading: Heading, stored: Stored, options: Options) -> tuple[Sketch, 
         )
         if not sketch.keys["schema"]:
             raise SourceError(f"{heading.source}: none of its columns has a type that a contract can declare")
+        for index, column in enumerate(sketch.keys["schema"]):
+            if stored.is_text and column["type"] == "string" != likeliest[column["name"]]:
+                doubt = f"guess: no {likeliest[column['name']]}, since some cells do not parse, or do in two ways"
+                sketch.comments[("schema", index, "type")] = doubt
         contract = sketch.contract()
         try:
             table = open_table(contract, None, options.settings)

@@ -50,9 +50,9 @@ def _why_personal(path: ColumnPath, column: Keys, texts: list[str], table: str) 
     if personal.is_marked(column.get("description", "")):
         return "its comment calls it sensitive"
     if column["type"] != "boolean" and not path.is_item and (kind := personal.kind_by_name(name, holders[-1])):
-        # A struct called customer holds more than personal data, and its fields speak for themselves.
-        is_record = "fields" in column and kind == "a person's name"
-        return None if is_record else f"the name suggests {kind}"
+        # A number called customer is a key, and the fields of such a struct speak for themselves.
+        if kind != "a person's name" or not ("fields" in column or column["type"] in INTEGER_BITS):
+            return f"the name suggests {kind}"
     kind = personal.kind_by_values(texts)
     return kind and f"values look like {kind}"
 
@@ -77,6 +77,8 @@ def allowed_values(sketch: Sketch, profile: Profile, sensitive: Collection[Colum
 
 def _are_labels(name: str, values: Collection[str]) -> bool:
     """Few values may as well be a few people or passwords, so it takes a sign that they are a set of labels."""
+    if all(re.fullmatch(r"[A-Z][A-Z0-9]{0,2}|\d[A-Z]", value) for value in values):
+        return True
     if not all(_LABEL.fullmatch(value) and not personal.is_name(value) for value in values):
         return False
     if _CATEGORY.search(" ".join(words_of(name))):

@@ -5,16 +5,17 @@ from collections import Counter
 from collections.abc import Sequence
 
 _PERSON = (
-    "first|last|middle|given|family|maiden|nick|full|legal|display|screen|preferred|real|customer|client|user|member"
+    "customer|client|user|member"
     "|employee|staff|person|people|contact|patient|student|driver|passenger|guest|owner|holder|author|manager|agent"
     "|buyer|seller|recipient|sender|payee|payer|beneficiary|applicant|candidate|subscriber|spouse|father|mother|doctor"
-    "|billing|shipping|lead|rep"
+    "|lead|rep"
 )
+_OF_A_NAME = "first|last|middle|given|family|maiden|nick|full|legal|display|screen|preferred|real|billing|shipping"
 _BY_NAME = {
     "an email address": r"e ?mails?|mail( address)?$",
     "a phone number": r"(tele|cell|home|work)?phones?|mobile( number| no)?$|tel|telefon|fax|msisdn|phonenumber",
     "a person's name": (
-        rf"({_PERSON}) ?names?|surname|forename|[fl]name|vorname|nachname|nombre|apellido|prenom|login|initials"
+        rf"({_PERSON}|{_OF_A_NAME}) ?names?|surname|forename|[fl]name|vorname|nachname|nombre|apellido|prenom|login|initials"
         r"|(created|updated|modified|approved|reviewed|submitted|signed|owned|requested|assigned|sold) (by|to)$"
         r"|(assignee|approver|reviewer|author|owner|manager|salesperson|rep|customer|user|employee|patient|contact)$"
     ),
@@ -32,7 +33,7 @@ _BY_NAME = {
 _NAMES = {kind: re.compile(rf"\b(?:{pattern})\b") for kind, pattern in _BY_NAME.items()}
 # email_status and phone_count say something about the data, and are not the data.
 _ABOUT = re.compile(r"\b(?<!marital )(?<!blood )(status|type|count|verified|enabled|source|at|length|provider)$")
-_OF_PEOPLE = re.compile(rf"\b({_PERSON}|account|profile)s?\b")
+_OF_PEOPLE = re.compile(rf"\b({_PERSON}|account|profile|name)s?\b")
 _MARKED = re.compile(r"\b(?<!no )(?<!not )(?<!non-)(pii|personal data|personally identifiable|sensitive)\b", re.I)
 
 _BY_VALUE = {
@@ -79,7 +80,7 @@ def words_of(name: str) -> list[str]:
 def kind_by_name(name: str, holder: str = "") -> str | None:
     """`holder` is the table's or struct's name, which tells a customer's `name` from an airport's."""
     spelled = " ".join(words_of(name))
-    if spelled == "name" and _OF_PEOPLE.search(" ".join(words_of(holder))):
+    if spelled in ("name", "first", "last") and _OF_PEOPLE.search(" ".join(words_of(holder))):
         return "a person's name"
     if _ABOUT.search(spelled):
         return None

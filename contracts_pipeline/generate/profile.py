@@ -51,6 +51,8 @@ class Profile:
             self._add(path, values.cast(pa.list_(pa.field("entries", entries, nullable=False))))
         elif hasattr(stored, "value_field"):
             self._add(path.child(None), pc.list_flatten(values))
+        elif isinstance(stored, pa.BaseExtensionType):
+            self._add(path, pa.chunked_array([chunk.storage for chunk in values.chunks], stored.storage_type))
         elif pa.types.is_dictionary(stored):
             self._add(path, values.cast(stored.value_type))
         else:
@@ -69,7 +71,7 @@ class Profile:
     def counts(self, path: ColumnPath, most: int) -> dict[str, int] | None:
         """Of a string column with at most that many distinct values."""
         values = self.values.get(path)
-        if values is None or pa.types.is_null(values.type) or isinstance(values.type, pa.BaseExtensionType):
+        if values is None or pa.types.is_null(values.type):
             return None
         counted = values.drop_null().value_counts()
         return {row["values"]: row["counts"] for row in counted.to_pylist()} if len(counted) <= most else None

@@ -1,5 +1,6 @@
 """A draft under construction: what is known, and the guesses on top of it."""
 
+import re
 from collections.abc import Iterator, Mapping
 from copy import deepcopy
 from dataclasses import dataclass, field
@@ -72,16 +73,18 @@ class Sketch:
         comments = {(): "\n".join(self.remarks)} | self.comments
         if not (heading.team and heading.contact):
             comments[("producer",)] = "who answers for this table?"
+        in_key = {at[:-1] for guess in self.guesses for at in guess.keys if at[-1] == "primary_key"}
         for guess in self.guesses:
             for at, value in guess.keys.items():
+                if guess.reason and at[-1] == "nullable" and at[:-1] in in_key:
+                    continue  # the key says so already
                 _holder(whole.keys, at)[at[-1]] = value
                 if guess.reason:
                     comments[at] = f"guess: {guess.reason}"
         for _, _, column in whole.columns():
-            if column.get("primary_key"):
-                column.pop("nullable", None)
             column.update({key: column.pop(key) for key in _COLUMN_ORDER if key in column})
-        return to_yaml({key: whole.keys[key] for key in _ORDER if whole.keys.get(key)}, comments)
+        text = to_yaml({key: whole.keys[key] for key in _ORDER if whole.keys.get(key)}, comments)
+        return re.sub(r"# guess: .*", lambda comment: comment[0].replace("; guess: ", "; "), text)
 
     def contract(self) -> Contract:
         """Read back from the text, so that what is checked is what the user gets."""

@@ -56,6 +56,9 @@ def look_at(heading: Heading, settings: Settings) -> Stored:
             _add_delta_facts(stored, table, place, settings)
         elif isinstance(table, ParquetSource):
             stored.annotations.read_arrow(pq.read_schema(find_files(place.location)[0].path))
+            for name in table.derived:  # a folder's name has no type
+                if stored.candidates[name] == [STRING]:
+                    stored.candidates[name].insert(0, DataType("date"))
         return stored
 
 
@@ -99,7 +102,8 @@ def _first_read(heading: Heading, settings: Settings, place: Place) -> tuple[Tab
         with suppress(SourceError):
             from_top = read(options | {"header": 1})
             named = [name for name in from_top.columns if not name.startswith(_UNNAMED)]
-            if 2 * len(named) > len(table.columns) or len(named) >= len(table.columns) - 1 > 0:
+            lacks_few = 2 * len(named) > len(from_top.columns) or f"{_UNNAMED} 1)" in from_top.columns
+            if lacks_few and len(from_top.columns) >= len(table.columns):
                 table, from_top = from_top, table
             from_top.close()
     return table, options
@@ -137,6 +141,9 @@ def _text(table: Table, options: Keys, members: Sequence[Member]) -> Stored:
         for name in quoted & columns.keys():
             columns[name].kinds = [entry for entry in columns[name].kinds if entry[0] in ("date", "timestamp")]
     stored = Stored({name: column.candidates() for name, column in columns.items()}, is_text=True)
+    shapes = {kinds[0].kind for kinds in stored.candidates.values()}
+    if table.approximate_rows == 1 and len(names) > 1 and shapes == {"struct"}:
+        raise SourceError(f"{table.label}: it is one object whose keys look like data; write each row as an object")
     if options:
         stored.read_options, stored.reasons["sheet"] = dict(options), "the first of several sheets"
     if markers := null_markers(columns.values()):

@@ -23,7 +23,7 @@ _DAY = r"(?:\d{4}[-/]\d\d?[-/]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d?[- ][A-Z][a-z
 _SPELLINGS = (
     ("boolean", r"(?i:true|false)"),
     ("bigint", _WHOLE),
-    ("double", rf"(?:{_WHOLE}(?:\.\d+)?|-?\.\d+|-?\d(?:\.\d+)?[eE][-+]\d+|-?\d\.\d+[eE]\d+)"),
+    ("double", rf"(?:{_WHOLE}(?:\.\d+)?|-?\.\d+|-?\d(?:\.\d+)?(?:E[-+]|e[-+]?)\d{{1,3}}|-?\d\.\d+E\d+|-?[Ii]nf)"),
     ("double", rf"(?:{_WHOLE}|-?[1-9]\d{{0,2}}(?:\.\d{{3}})+),\d\d?|{_WHOLE}"),
     ("double", rf"(?:{_WHOLE}|-?[1-9]\d{{0,2}}(?:,\d{{3}})+)\.\d+|{_WHOLE}"),
     ("date", _DAY),

@@ -134,7 +134,7 @@ def row_count(sizes: Collection[int]) -> Guess:
     """`sizes` are the table's, now and after its latest commits."""
     half = max(1, min(sizes) // 2)
     unit = 10 ** (len(str(half)) - 1)
-    reason = "under half its smallest recent size" if half > 1 else "it is not empty"
+    reason = "about half its smallest recent size" if half > 1 else "it is not empty"
     any_rows = Guess({("sla", "row_count"): {"min": 1}}, "it is not empty", ("row_count",))
     return replace(
         any_rows, keys={("sla", "row_count"): {"min": half // unit * unit}}, reason=reason, otherwise=any_rows

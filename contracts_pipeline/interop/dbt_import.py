@@ -17,7 +17,10 @@ _WAREHOUSE_TYPES = {
     **dict.fromkeys(("int4", "serial"), "int"),
     **dict.fromkeys(("float64", "float8"), "double"),
     **dict.fromkeys(("uuid", "nvarchar", "json", "jsonb"), "string"),
-    "int2": "smallint", "float4": "float", "bignumeric": "decimal", "bytea": "binary",
+    "int2": "smallint",
+    "float4": "float",
+    "bignumeric": "decimal",
+    "bytea": "binary",
     **dict.fromkeys(("timestamp_tz", "timestamp", "datetime2"), "timestamp"),
     "timestamp_ntz": "timestamp_ntz",
 }

@@ -66,6 +66,11 @@ class Import:
         if self.untyped:
             names = words.listing(self.untyped, 20)
             self.notes.append(f"guessed the type of {names}, for want of one that a contract knows: correct it")
+        for column in self.columns.values():
+            if column.get("primary_key"):
+                column.pop("nullable", None)
+                if sum("primary_key" in other for other in self.columns.values()) == 1:
+                    column.pop("unique", None)
         schema = [{key: c[key] for key in _COLUMN_KEYS if key in c} | c for c in self.columns.values()]
         data = {"name": contract_name(self.name), "version": "0.1.0", "status": "draft", "producer": dict(NO_OWNER)}
         keys: dict[str, Any] = data | self.keys | {"schema": schema}

@@ -63,7 +63,7 @@ def from_pandera_source(source: str) -> list[Draft]:
 
 
 def _saved(path: Path) -> Any:
-    from pandera.io import deserialize_schema
+    from pandera.io.pandas_io import deserialize_schema
 
     if path.suffix == ".py":
         raise ContractError(f"{path}: name the schema too, as in {path}:schema")

@@ -15,7 +15,9 @@ _NEAREST = {
     **{kind: f"int{bits}" for kind, bits in INTEGER_BITS.items()},
     **dict.fromkeys(("double", "number"), "float64"),
     **dict.fromkeys(("timestamp", "timestamp_ntz"), "datetime64[ns]"),
-    "float": "float32", "boolean": "bool", "string": "string",
+    "float": "float32",
+    "boolean": "bool",
+    "string": "string",
 }
 _CLASSES = {
     "string": str,

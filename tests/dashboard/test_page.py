@@ -140,3 +140,16 @@ def test_a_thousand_contracts_come_in_parts_and_print_whole(governance, show):
     assert (len(listed(page)), breaches.count()) == (1000, 40)
     expect(page.locator("#search")).to_be_hidden()
     expect(page.locator("#trend canvas")).to_be_visible()
+
+
+def test_coverage_names_the_tables_without_a_contract(governance, show, tmp_path):
+    for table in ("a", "b", "monitored", "<i>bare"):
+        (tmp_path / "lake/main/sales" / table / "_delta_log").mkdir(parents=True)
+    for name, more in {"a": "main.sales.a", "b": "main.sales.b\nstatus: draft", "c": "main.nowhere.c"}.items():
+        governance.registry.register(governance.contract(name, f"source: {more}"), registered_by="ci")
+    governance.registry.activate("a", "1.0.0")
+    governance.run(governance.contract("monitored"), ago(hours=1))
+    governance.log[-1]["source"] = "main.sales.monitored"
+    cells = show().locator("#coverage td").all_inner_texts()
+    assert [cell.strip() for cell in cells[:5]] == ["main.sales", "2 of 4 tables", "<i>bare", "b", "main.nowhere"]
+    assert "could be listed" in cells[5]

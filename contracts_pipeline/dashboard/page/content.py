@@ -14,6 +14,7 @@ from contracts_pipeline import words
 from contracts_pipeline.dashboard import tables
 from contracts_pipeline.dashboard.build import Dashboard
 from contracts_pipeline.dashboard.page import wording
+from contracts_pipeline.dashboard.page.coverage import coverage_rows
 from contracts_pipeline.governance.audit import AUDIT_LOG
 from contracts_pipeline.governance.registry_tables import COLUMNS, REGISTRY, SLAS
 from contracts_pipeline.governance.spec import TIME
@@ -55,6 +56,7 @@ def page_content(dashboard: Dashboard, store: Store) -> dict[str, Any]:
         "availability": sorted(promising, key=_furthest_short)[:_BRIEF],
         "recovered": [breach for breach in ended if breach["state"] == "recovered"][:_BRIEF],
         "contracts": sorted(contracts, key=lambda contract: _STATES.index(contract["state"])),
+        "coverage": coverage_rows(store, contracts, dashboard.lookback.start),
         "day_kinds": _DAY_KINDS,
     }
 
