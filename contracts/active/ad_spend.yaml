@@ -19,6 +19,8 @@ sla:
   time_column: day
   timezone: UTC
   delivery: {schedule: "0 6 * * *"}
+  row_count: {min: 1}
   coverage: {column: channel, per: 1d}
 
 alerts: {high: [marketing-slack], medium: [marketing-slack]}
+review: {last: 2026-11-16, every: 1y}

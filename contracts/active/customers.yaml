@@ -22,7 +22,7 @@ schema:
     completeness: 99
   - {name: phone, type: string, pii: true, classification: confidential, completeness: 80, description: In E.164.}
   - {name: segment, type: string, allowed_values: [consumer, business], completeness: 95, description: Set by sales.}
-  - {name: fax, type: string, pii: true, deprecated: 2027-06-30, description: No longer collected.}
+  - {name: fax, type: string, pii: true, classification: confidential, deprecated: 2027-06-30, description: No longer collected.}
 unique: [[region, account_number]]
 
 sla:
@@ -36,3 +36,4 @@ alerts: {high: [salesops-email], medium: [salesops-email]}
 access:
   confidential: {readers: [support, marketing], writers: [sales-operations]}
 metadata: {lawful_basis: contract}
+review: {last: 2026-10-05, every: 1y}

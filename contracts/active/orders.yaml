@@ -21,8 +21,8 @@ schema:
     type: struct
     description: Missing for downloads.
     fields:
-      - {name: country, type: string, nullable: false, min_length: 2, max_length: 2}
-      - {name: postcode, type: string, pii: true}
+      - {name: country, type: string, nullable: false, min_length: 2, max_length: 2, description: ISO 3166.}
+      - {name: postcode, type: string, pii: true, classification: confidential, description: As the customer typed it.}
   - {name: placed_at, type: timestamp, nullable: false, description: When the order was confirmed.}
 extra_columns: fail
 
@@ -37,3 +37,4 @@ sla:
 
 alerts: {high: [checkout-pager]}
 change_management: {protects: both}
+review: {last: 2026-12-10, every: 1y}

@@ -20,7 +20,12 @@ schema:
   - {name: fee_cents, type: bigint, min: 0, description: What the provider keeps. Missing until capture.}
   - {name: currency, type: varchar(3), nullable: false, allowed_values: [USD, EUR, GBP], description: ISO 4217.}
   - {name: status, type: string, allowed_values: [pending, captured, refunded, failed], description: The latest state.}
-  - {name: email, type: varchar(200), pii: true, pattern: '[^@ ]+@[^@ ]+', description: Where the receipt went.}
+  - name: email
+    type: varchar(200)
+    description: Where the receipt went.
+    pii: true
+    classification: confidential
+    pattern: '[^@ ]+@[^@ ]+'
   - {name: processed_at, type: timestamp, nullable: false, description: When the provider answered.}
 
 rules:

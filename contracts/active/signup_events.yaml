@@ -19,6 +19,7 @@ schema:
 sla:
   time_column: occurred_at
   freshness: 15m
+  row_count: {min: 1000}
   retention: 400d
 
 checks:
@@ -26,3 +27,4 @@ checks:
 
 alerts: {high: [identity-pager]}
 lineage: {downstream: [main.reporting.signup_funnel]}
+review: {last: 2026-11-02, every: 1y}
