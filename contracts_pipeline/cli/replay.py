@@ -21,7 +21,6 @@ from contracts_pipeline.cli.common import (
     refuse_to_overwrite,
 )
 from contracts_pipeline.cli.progress import progress
-from contracts_pipeline.errors import ContractError
 
 if TYPE_CHECKING:
     from contracts_pipeline.replay import CheckReplay, Replay
@@ -38,7 +37,6 @@ def replay(
     path: Annotated[Path | None, typer.Argument(help="The same as --contract.")] = None,
     contract: Annotated[Path | None, typer.Option("--contract", "-c", help="The proposed contract's file.")] = None,
     source: Annotated[str | None, typer.Option(help="Replay this Delta table instead of the contract's own.")] = None,
-    table: Annotated[str | None, typer.Option(metavar="NAME", help="Which table of an ODCS file.")] = None,
     lookback_days: Annotated[int, typer.Option(min=1, max=3650, metavar="N", help="How far back to go.")] = 30,
     every: Annotated[str, typer.Option(metavar="DURATION", help="How often the monitor would have run.")] = "15m",
     now: NowOption = None,
@@ -49,7 +47,7 @@ def replay(
 ) -> None:
     """Show how often a contract's freshness, delivery and volume would have been breached."""
     from contracts_pipeline.contract.scalars import read_duration
-    from contracts_pipeline.loading import contracts_at
+    from contracts_pipeline.loading import load
     from contracts_pipeline.replay import replay as run_replay
     from contracts_pipeline.validation import Options
 
@@ -61,12 +59,8 @@ def replay(
     except ValueError as error:
         raise typer.BadParameter(str(error), param_hint="--every") from None
     refuse_to_overwrite(output, [file])
-    tables = contracts_at(file)
-    chosen = [one for one in tables if table in (None, one.name)]
-    if len(chosen) != 1:
-        raise ContractError(f"{file} describes {words.listing([one.name for one in tables])}; name one with --table")
     with progress() as show:
-        found = run_replay(chosen[0], source, timedelta(days=lookback_days), step, Options(now=now, progress=show))
+        found = run_replay(load(file), source, timedelta(days=lookback_days), step, Options(now=now, progress=show))
     text = "\n".join(map(words.printable, _lines(found, step)))
     as_json = chosen_format(Format(format_) if format_ else None, output) is Format.JSON
     emit(json.dumps(found.to_dict(), indent=2) if as_json else text, output)

@@ -100,7 +100,7 @@ schema:
   - {name: visits, properties: [{name: t, logicalType: date, physicalType: timestamp}]}
 slaProperties: [{property: latency, value: 1, unit: h, element: visits.t}]
 """)
-    command = ("replay", "shop.yaml", "--source", "./table", "--now", NOW.isoformat())
-    assert "name one with --table" in cli(*command).err
-    done = cli(*command, "--table", "visits")
+    command = ("replay", "--source", "./table", "--now", NOW.isoformat())
+    assert "shop.yaml#" in cli(*command, "shop.yaml").err
+    done = cli(*command, "shop.yaml#visits")
     assert (done.code, done.out.split()[0]) == (1, "visits")
