@@ -135,7 +135,7 @@ def _type(column: Item) -> str:
 
 def _meaning(column: Item) -> str:
     renamed = column.renamed_from and f"Was called {column.renamed_from}."
-    going = column.deprecated and f"May be removed from {column.deprecated}."
+    going = f"May be removed from {column.deprecated}." if column.deprecated else None
     return " ".join(filter(None, (column.description, renamed, going)))
 
 

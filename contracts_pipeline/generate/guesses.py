@@ -49,10 +49,10 @@ def _why_personal(path: ColumnPath, column: Keys, texts: list[str], table: str) 
     *holders, name = [table, *filter(None, path.steps)]
     if personal.is_marked(column.get("description", "")):
         return "its comment calls it sensitive"
-    if column["type"] != "boolean" and not path.is_item and (kind := personal.kind_by_name(name, holders[-1])):
-        # A number called customer is a key, and the fields of such a struct speak for themselves.
-        if kind != "a person's name" or not ("fields" in column or column["type"] in INTEGER_BITS):
-            return f"the name suggests {kind}"
+    kind = None if column["type"] == "boolean" or path.is_item else personal.kind_by_name(name, holders[-1])
+    # A number called customer is a key, and the fields of such a struct speak for themselves.
+    if kind and (kind != "a person's name" or not ("fields" in column or column["type"] in INTEGER_BITS)):
+        return f"the name suggests {kind}"
     kind = personal.kind_by_values(texts)
     return kind and f"values look like {kind}"
 

@@ -15,7 +15,8 @@ _BY_NAME = {
     "an email address": r"e ?mails?|mail( address)?$",
     "a phone number": r"(tele|cell|home|work)?phones?|mobile( number| no)?$|tel|telefon|fax|msisdn|phonenumber",
     "a person's name": (
-        rf"({_PERSON}|{_OF_A_NAME}) ?names?|surname|forename|[fl]name|vorname|nachname|nombre|apellido|prenom|login|initials"
+        rf"({_PERSON}|{_OF_A_NAME}) ?names?|surname|forename|[fl]name|vorname|nachname|nombre|apellido|prenom"
+        r"|login( name| id)?$|initials"
         r"|(created|updated|modified|approved|reviewed|submitted|signed|owned|requested|assigned|sold) (by|to)$"
         r"|(assignee|approver|reviewer|author|owner|manager|salesperson|rep|customer|user|employee|patient|contact)$"
     ),

@@ -241,7 +241,7 @@ def _plain(value: Any) -> Any:
         return sorted(map(_plain, value), key=str)
     if isinstance(value, list | tuple | range):
         return list(map(_plain, value))
-    if hasattr(value, "to_pydatetime") and isinstance(value, date):
+    if hasattr(value, "to_pydatetime") and not hasattr(value, "tolist"):
         return value.to_pydatetime()
     if hasattr(value, "tolist"):
         return _plain(value.tolist())

@@ -67,4 +67,4 @@ def _holds(number: Decimal, declared: DataType) -> bool:
     if declared.precision is None:
         return True
     scale = declared.scale or 0
-    return abs(number) < 10 ** (declared.precision - scale) and 10**scale % number.as_integer_ratio()[1] == 0
+    return bool(abs(number) < 10 ** (declared.precision - scale) and 10**scale % number.as_integer_ratio()[1] == 0)

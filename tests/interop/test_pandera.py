@@ -89,8 +89,13 @@ def test_a_saved_schema_keeps_its_meaning(here, ending):
     assert findings(cp.validate(stated, schema.validate(good))) == {}
     bad = pd.DataFrame({"n": [9, 3, 3], "s": ["xa.", "ax", "axxx."], "t": ["no", "it's", None]})
     assert findings(cp.validate(stated, bad)) == {
-        "range:n": 1, "rule:n_forbidden": 2, "unique:n": 1, "allowed_values:t": 1,
-        "pattern:s": 1, "rule:s_pattern": 1, "length:s": 1,
+        "range:n": 1,
+        "rule:n_forbidden": 2,
+        "unique:n": 1,
+        "allowed_values:t": 1,
+        "pattern:s": 1,
+        "rule:s_pattern": 1,
+        "length:s": 1,
     }
 
 

@@ -46,4 +46,4 @@ backfill_policy: After an outage the job fetches what it missed, as far back as 
 support:
   response_time: 4 working hours  # TODO
   escalation: [the team's lead, the service's support]
-review: {every: 180d}
+review: {every: 180d}  # TODO: add last: with the date on which both sides agreed

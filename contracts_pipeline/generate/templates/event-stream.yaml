@@ -45,4 +45,4 @@ backfill_policy: Replayed events keep their event_id and occurred_at, and are an
 support:
   response_time: 1 hour, around the clock  # TODO
   escalation: [the on-call engineer, the team's lead]
-review: {every: 180d}
+review: {every: 180d}  # TODO: add last: with the date on which both sides agreed

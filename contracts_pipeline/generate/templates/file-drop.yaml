@@ -47,4 +47,4 @@ backfill_policy: A corrected file replaces the one of the same name, and the ven
 support:
   response_time: One working day  # TODO
   escalation: [the vendor's account manager]
-review: {every: 180d}
+review: {every: 180d}  # TODO: add last: with the date on which both sides agreed

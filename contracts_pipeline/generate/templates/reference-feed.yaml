@@ -44,4 +44,4 @@ backfill_policy: Each load replaces the whole table. Earlier states are not corr
 support:
   response_time: One working day  # TODO
   escalation: [the CRM's administrator]
-review: {every: 180d}
+review: {every: 180d}  # TODO: add last: with the date on which both sides agreed

@@ -49,4 +49,4 @@ backfill_policy: Corrections to a closed month need the consumers' consent.
 support:
   response_time: 1 hour, around the clock  # TODO
   escalation: [the on-call engineer, the team's lead]
-review: {every: 180d}
+review: {every: 180d}  # TODO: add last: with the date on which both sides agreed
