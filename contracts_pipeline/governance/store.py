@@ -93,7 +93,7 @@ class Store:
             new = [place for key, place in places.items() if key not in there]
             if new:
                 with self._failing(spec, "written"):
-                    added = _with_comments_of(table, offered.take(new))
+                    added = _fitted_to(table, offered.take(new))
                     write_deltalake(table, added, mode="append", commit_properties=_ONLY_IF_UNCHANGED)
             return len(new)
 
@@ -240,10 +240,15 @@ class Store:
             raise StoreError(f"{self.name(spec)} cannot be {action}{place}: {_cause(error)}") from None
 
 
-def _with_comments_of(table: DeltaTable, rows: pa.Table) -> pa.Table:
-    """deltalake refuses rows whose comments differ from the table's, and a user or a later release may reword one."""
-    stored = {part.name: part.metadata for part in pa.schema(table.schema().to_arrow())}
-    return rows.cast(pa.schema([part.with_metadata(stored.get(part.name) or {}) for part in rows.schema]))
+def _fitted_to(table: DeltaTable, rows: pa.Table) -> pa.Table:
+    """A user or a later release may reword a comment or add a column, and deltalake then refuses the rows."""
+    stored = pa.schema(table.schema().to_arrow())
+    comments = {part.name: part.metadata for part in stored}
+    fitted = rows.cast(pa.schema([part.with_metadata(comments.get(part.name) or {}) for part in rows.schema]))
+    for part in stored:
+        if part.name not in rows.schema.names:
+            fitted = fitted.append_column(part, pa.nulls(len(rows), part.type))
+    return fitted
 
 
 _CAUSES: Mapping[str, str] = {

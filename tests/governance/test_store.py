@@ -121,6 +121,14 @@ def test_a_reworded_comment_stops_no_write(store):
     assert store.rows(wider, ["id", "new"]) == [{"id": "d", "new": "x"}]
 
 
+def test_an_added_column_stops_no_write_and_keeps_its_values(store):
+    wider = replace(THINGS, schema=THINGS.schema.insert(1, column("note", TEXT, "Added by a user.")))
+    store.append_once(wider, [thing("a", note="kept")])
+    store.append_once(THINGS, [thing("b")])
+    store.transact(THINGS, lambda rows: Edit([thing("a"), thing("c")]))
+    assert {row["id"]: row["note"] for row in store.rows(wider)} == {"a": "kept", "b": None, "c": None}
+
+
 def test_a_growing_table_is_compacted(store, monkeypatch):
     monkeypatch.setattr(store_module, "COMPACT_EVERY", 4)
     append_only = replace(THINGS, properties={"delta.appendOnly": "true"})
