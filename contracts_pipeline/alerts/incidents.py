@@ -78,6 +78,14 @@ def on_tree(store: Store, paths: Iterable[Path], tree: Tree, now: datetime | Non
                 _end(store, state.kind, state.name, reason, now)
 
 
+def was_monitored(store: Store, path: Path) -> bool:
+    """Whether a contract at or under `path` has been checked, in any checkout. True if that cannot be told."""
+    with surviving():
+        files = [Path(state.file) for state in read_states(store) if state.file]
+        return any(_label(place) == _label(path) for file in files for place in (file, *file.parents))
+    return True
+
+
 def on_monitor_died(
     store: Store, key: str, cause: str, contracts: Sequence[Contract] = (), now: datetime | None = None
 ) -> None:

@@ -21,6 +21,7 @@ from contracts_pipeline.cli.common import (
     chosen_format,
     complain,
     emit,
+    refuse_to_overwrite,
 )
 from contracts_pipeline.cli.progress import progress
 from contracts_pipeline.cli.registry import CatalogOption, SchemaOption
@@ -32,6 +33,7 @@ if TYPE_CHECKING:
     from contracts_pipeline.contract.model import Contract
     from contracts_pipeline.monitoring import Run
     from contracts_pipeline.report import Report
+    from contracts_pipeline.settings import Settings
     from contracts_pipeline.validation import Options
 
 
@@ -54,6 +56,7 @@ def monitor(
     verbose: Annotated[bool, typer.Option("--verbose", "-v", help="List every check, passed ones too.")] = False,
 ) -> None:
     """Check contracts, record the results in the history, and send alerts."""
+    from contracts_pipeline.alerts.incidents import was_monitored
     from contracts_pipeline.cli import terminal
     from contracts_pipeline.governance.store import Store
     from contracts_pipeline.monitoring import Run
@@ -63,8 +66,12 @@ def monitor(
     if path and contract_path:
         raise typer.BadParameter("name the contracts once: as an argument or with --contract-path")
     where = contract_path or path or DEFAULT_FOLDER
-    options = Options(now=now)
+    refuse_to_overwrite(output, [where])
+    options = Options(now=now, settings=_settings(where))
     run = Run(Store(options.settings, catalog, schema), run_id or uuid.uuid4().hex)
+    # An incident on a mistyped path would page someone, and no later run would end it.
+    if not where.exists() and not was_monitored(run.store, where):
+        raise ContractError(f"{where}: no such file or folder")
     tree = read_tree([where])
     if tree.problems:
         complain("\n".join(map(str, tree.problems)))
@@ -90,6 +97,16 @@ def monitor(
         for fault in run.faults:
             complain(fault)
     raise typer.Exit(Exit.INVALID if tree.problems else _exit_code(contracts, reports, run, alert_on_breach))
+
+
+def _settings(contracts: Path) -> "Settings":
+    """A scheduler seldom starts in the project's folder, and without its settings no channel would be told."""
+    from contracts_pipeline.settings import load_settings, settings_file
+
+    if settings_file() or not (file := settings_file(contracts)):
+        return load_settings()
+    complain(f"using the settings in {file}")
+    return load_settings(contracts)
 
 
 def _checked(run: "Run", contracts: "Sequence[Contract]", options: "Options") -> "Iterator[Report]":

@@ -34,12 +34,16 @@ class Settings:
     alerts: AlertSettings = field(default_factory=AlertSettings)
 
 
-def load_settings(start: Path | None = None) -> Settings:
-    """From CONTRACTS_CONFIG, else the nearest contracts.toml at or above `start`, the working folder by default."""
+def settings_file(start: Path | None = None) -> Path | None:
+    """CONTRACTS_CONFIG, else the nearest contracts.toml at or above `start`, the working folder by default."""
+    if named := os.environ.get("CONTRACTS_CONFIG"):
+        return Path(named)
     folder = (start or Path.cwd()).absolute()
-    named = os.environ.get("CONTRACTS_CONFIG")
-    nearby = (above / FILE_NAME for above in (folder, *folder.parents))
-    file = Path(named) if named else next((path for path in nearby if path.is_file()), None)
+    return next((above / FILE_NAME for above in (folder, *folder.parents) if (above / FILE_NAME).is_file()), None)
+
+
+def load_settings(start: Path | None = None) -> Settings:
+    file = settings_file(start)
     values = _read(file) if file else {}
     if lake := os.environ.get("CONTRACTS_LAKE"):
         values["lake"] = _anchored(lake, Path.cwd())

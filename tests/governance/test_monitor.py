@@ -131,3 +131,31 @@ def test_a_run_of_some_checks_says_so(store):
     report = cp.validate(promised, pa.table({"id": [1]}))
     history.record(store, promised, replace(report, results=report.results[:1]), run_id="r", role="consumer")
     assert store.rows(VALIDATION_LOG, ["all_checks", "role"]) == [{"all_checks": False, "role": "consumer"}]
+
+
+def test_the_output_never_replaces_a_contract(cli, table):
+    path = table("orders", [1])
+    before = path.read_text()
+    assert cli("monitor", "--output", path).code == 2
+    assert path.read_text() == before
+
+
+def test_a_mistyped_path_alerts_nobody_but_a_folder_that_vanished_does(cli, table, store, here):
+    table("orders", [1])
+    assert cli("monitor").code == 0
+    slip = cli("monitor", "contrcts")
+    assert (slip.code, incidents(store)) == (2, []) and "contrcts: no such file or folder" in slip.err
+    (here / "contracts").rename(here / "elsewhere")
+    assert (cli("monitor").code, incidents(store)) == (2, ["invalid_file"])
+    (here / "elsewhere").rename(here / "contracts")
+    assert (cli("monitor").code, incidents(store)) == (0, [])
+
+
+def test_started_outside_the_project_it_uses_the_settings_beside_the_contracts(
+    cli, table, here, tmp_path_factory, monkeypatch
+):
+    table("orders", [1])
+    (here / "contracts.toml").write_text('[governance]\nschema = "ours"\n')
+    monkeypatch.chdir(tmp_path_factory.mktemp("scheduler"))
+    assert cli("monitor", here / "contracts").code == 0
+    assert (here / "lake/main/ours/contract_validation_log").is_dir()
