@@ -26,7 +26,7 @@ class Run:
     store: Store
     run_id: str
     role: history.Role = "monitor"
-    repeats: str | None = None  # a run that this one does again by hand: only other outcomes are worth a new record
+    repeats: str | None = None  # a run that this one does again by hand: it is recorded only if it is news
     faults: list[str] = field(default_factory=list)
     recorded: int = 0
     repeated: list[str] = field(default_factory=list)  # the contracts that an earlier attempt had recorded
@@ -62,7 +62,7 @@ class Run:
         self._attempt("waiting alerts were not sent", lambda: incidents.after_run(self.store))
 
     def _record(self, contract: Contract, report: Report, seconds: float | None) -> None:
-        same = self.repeats and not history.contradicts(self.store, report, self.repeats)
+        same = self.repeats and not history.is_news(self.store, report, self.repeats)
         run_id = self.repeats if self.repeats and same else self.run_id
         if history.record(self.store, contract, report, run_id=run_id, role=self.role, seconds=seconds):
             self.recorded += 1

@@ -56,7 +56,7 @@ def contract_checks(
         own = _table_for(key_of(asset), tables, path).key
         taken = {own: check_names_on(asset, key_of(asset))}
         tables = [replace(t, key=key_of(asset)) for t in tables_of(tree, path.parent, taken) if t.key == own]
-    monitor = Monitor(lake, publishes=governance)
+    monitor = Monitor(lake, publishes=governance, file=None if isinstance(contract, Contract) else path)
     return [
         checks_definition(planned, monitor)
         for table in tables
@@ -81,7 +81,8 @@ def checks_definition(table: Table, monitor: Monitor) -> dg.AssetChecksDefinitio
         for name in sorted(selected):
             if table.promises_for(name) is None:
                 yield unbacked_result(table, name, unbacked_state(table))
-        step, faults = context.op_execution_context, []
+        step = context.op_execution_context
+        faults = monitor.publish_file(step)
         for promises in table.promises:
             if names := [name for name in promises.parts if name in selected]:
                 started = time.perf_counter()

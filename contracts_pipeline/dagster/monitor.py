@@ -3,18 +3,20 @@
 from collections.abc import Callable, Collection
 from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 
 import dagster as dg
 import pyarrow as pa
 
 from contracts_pipeline.contract.model import Contract
-from contracts_pipeline.dagster.lake import Lake, settings_for
+from contracts_pipeline.dagster.lake import Lake, settings_for, settings_in
 from contracts_pipeline.dagster.names import asset_key
 from contracts_pipeline.dagster.results import check_result
 from contracts_pipeline.dagster.state import contract_state
 from contracts_pipeline.dagster.tables import Promises, Table
 from contracts_pipeline.errors import ContractError
 from contracts_pipeline.report import Report
+from contracts_pipeline.tree import read_tree
 
 _AUTOMATIC_RETRY = "dagster/retry_number"
 
@@ -26,6 +28,7 @@ class Monitor:
     publishes: bool = True
     job_name: str | None = None  # of the job that holds checks alone; its sensor retries the alerts
     history_keys: Collection[dg.AssetKey] = ()
+    file: Path | None = None  # a contract's file that no sensor watches
 
     def check(
         self, context: dg.OpExecutionContext, table: Table, promises: Promises, names: Collection[str]
@@ -71,6 +74,23 @@ class Monitor:
             run.send_what_is_owed()
         for key in self.history_keys if run.recorded else ():
             context.log_event(dg.AssetMaterialization(key, metadata={"contract": contract.name}))
+        return run.faults
+
+    def publish_file(self, context: dg.OpExecutionContext) -> list[str]:
+        """Alerts if the file is invalid, or valid again, and returns what went wrong."""
+        from contracts_pipeline.governance.store import Store
+        from contracts_pipeline.monitoring import Run
+
+        if self.file is None or not self.publishes:
+            return []
+        try:
+            run = Run(Store(settings_in(self.file.parent, self.lake)), context.run.run_id)
+        except ContractError as error:
+            return [f"the alerts on files were not sent: {error}"]
+        tree = read_tree([self.file])
+        run.saw_files(self.file, tree)
+        if tree.broken:  # otherwise `publish` follows, and does it
+            run.send_what_is_owed()
         return run.faults
 
 

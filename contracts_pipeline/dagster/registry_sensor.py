@@ -31,7 +31,9 @@ def registry_sensor(
             if not runs or runs[0].dagster_run.is_success:
                 return dg.SkipReason("No contract file has changed.")
             if datetime.now(UTC) - runs[0].create_timestamp < _PATIENCE:
-                return dg.SkipReason(f"The sync in run {runs[0].dagster_run.run_id} has not succeeded.")
+                run = runs[0].dagster_run
+                fate = "failed, and is tried again within an hour" if run.is_finished else "is under way"
+                return dg.SkipReason(f"The sync in run {run.run_id} {fate}.")
         context.update_cursor(files)
         # The digest is no run key: files that return to an earlier state are synced again.
         return dg.RunRequest(run_key=uuid.uuid4().hex, tags={_FILES_TAG: files})

@@ -86,11 +86,17 @@ def record(
     return bool(store.append_once(VALIDATION_LOG, [log_row(contract, report, checks, run_id, role, seconds)]))
 
 
-def contradicts(store: Store, report: Report, run_id: str) -> bool:
-    """Whether a run has recorded the contract, and not with this report's outcomes."""
-    where: list[Filter] = [("run_id", "=", run_id), ("contract_id", "=", report.contract)]
-    recorded = {tuple(row.values()) for row in store.rows(SLA_METRICS, ["version", "check_id", "outcome"], where)}
-    return bool(recorded) and not recorded.issuperset((report.version, r.id, r.outcome) for r in report.results)
+def is_news(store: Store, report: Report, run_id: str) -> bool:
+    """Whether a run's record cannot stand for this report: its outcomes differ, or it is no longer the last word."""
+    own: Filter = ("contract_id", "=", report.contract)
+    rows = store.rows(SLA_METRICS, where=[own, ("run_id", "=", run_id)])
+    if not rows:
+        return False
+    recorded = {(row["version"], row["check_id"], row["outcome"]) for row in rows}
+    if not recorded.issuperset((report.version, r.id, r.outcome) for r in report.results):
+        return True
+    later: list[Filter] = [own, ("role", "=", rows[0]["role"]), ("check_timestamp", ">", rows[0]["check_timestamp"])]
+    return bool(store.rows(VALIDATION_LOG, ["run_id"], later))
 
 
 def metric_rows(contract: Contract, report: Report, run_id: str, role: Role) -> list[Row]:

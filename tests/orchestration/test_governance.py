@@ -64,6 +64,9 @@ def test_a_run_that_is_done_again_records_once_unless_someone_finds_otherwise(pr
     project.write("orders", mode="overwrite")
     assert again(**{"dagster/retry_number": "1"}) == ({True: False}, 1)
     assert again() == ({True: False, False: True}, 2)
+    project.write("orders", id=[2], amount=[-1])
+    assert again()[1] == 3
+    assert not max(store.rows(VALIDATION_LOG), key=lambda row: row["check_timestamp"])["passed"]
 
 
 def test_a_failure_to_record_fails_the_monitors_run_but_keeps_the_verdicts_and_blocks_nothing(project, store):
@@ -133,3 +136,32 @@ def test_an_asset_gets_its_own_table_of_a_file_that_describes_several(project):
     assert checks.check_keys == {dg.AssetCheckKey(ORDERS, name) for name in ("schema", "completeness")}
     with pytest.raises(ContractError, match="none is invoices"):
         contract_checks(path, "invoices")
+
+
+def test_the_invalid_file_of_attached_checks_is_an_incident_until_it_is_mended(project, store):
+    orders = dg.asset(name="orders")(lambda: None)
+
+    def open_after_a_run(path, **options):
+        defs = dg.Definitions(assets=[orders], asset_checks=contract_checks(path, orders, **options))
+        project.execute(defs.resolve_implicit_global_asset_job_def())
+        return [state.kind for state in read_states(store, OPEN)]
+
+    assert open_after_a_run(project.contract("orders", schema=[]), governance=False) == []
+    assert open_after_a_run(project.contract("orders", schema=[])) == ["invalid_file"]
+    assert open_after_a_run(project.table("orders")) == []
+
+
+def test_the_registry_sensor_tells_a_sync_under_way_from_one_that_failed(project):
+    project.contract("orders")
+    defs = contract_definitions(project.folder)
+
+    def tick(cursor):
+        context = dg.build_sensor_context(instance=project.instance, cursor=cursor, definitions=defs)
+        return defs.resolve_sensor_def("contracts_registry_sensor").evaluate_tick(context)
+
+    first = tick(None)
+    job = defs.resolve_job_def("contracts_governance_job")
+    run = project.instance.create_run_for_job(job, tags=first.run_requests[0].tags)
+    assert "is under way" in tick(first.cursor).skip_message
+    project.instance.report_run_failed(run)
+    assert "failed, and is tried again" in tick(first.cursor).skip_message
