@@ -9,6 +9,7 @@ from contracts_pipeline.checks.base import PredicateCheck, band
 from contracts_pipeline.checks.facts import Occasion
 from contracts_pipeline.checks.measures import LengthOutside, Limit, Mismatch, Missing, NotAmong, Outside, Predicate
 from contracts_pipeline.contract.columns import ColumnPath, Value
+from contracts_pipeline.contract.scalars import without_group_names
 
 
 def spelled(value: Value) -> str:
@@ -84,7 +85,7 @@ class MatchesPattern(_ValueCheck):
         return f"{self.column} does not match its pattern"
 
     def predicate(self, occasion: Occasion) -> Predicate:
-        return Mismatch(self.column, self.pattern)
+        return Mismatch(self.column, without_group_names(self.pattern))
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -18,6 +18,7 @@ class Origin:
     text: str = ""
     positions: Mapping[KeyPath, tuple[int, int]] = field(default_factory=dict)
     parents: Mapping[str, Any] = field(default_factory=dict)  # the Contracts it refers to, where no folder holds them
+    is_odcs: bool = False
 
     def position(self, keys: KeyPath) -> tuple[int, int]:
         """The line and column of a key, or of the nearest one around it that is in the file."""

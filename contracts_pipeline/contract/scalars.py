@@ -166,6 +166,12 @@ def read_pattern(raw: object) -> str:
     return text
 
 
+def without_group_names(pattern: str) -> str:
+    """RE2 reads both `(?<name>` and `(?P<name>`, but DuckDB only the second and Spark only the first."""
+    pieces = r"\\Q.*?(?:\\E|\Z)|\\.|\[\^?\]?(?:\\.|[^\]])*\]|(\()\?P?<\w+>"
+    return re.sub(pieces, lambda found: found[1] or found[0], pattern, flags=re.DOTALL)
+
+
 def read_free(raw: object) -> Any:
     """Unquoted text becomes a flag, number or null only where that loses nothing: `007` and `1.10` stay text."""
     if isinstance(raw, dict):

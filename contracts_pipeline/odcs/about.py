@@ -7,12 +7,14 @@ from contracts_pipeline.contract.model import NOBODY
 from contracts_pipeline.odcs import stash
 from contracts_pipeline.odcs.table import Table
 from contracts_pipeline.odcs.values import Node, entries, text
+from contracts_pipeline.odcs.variables import holds_secret, may_be_secret
 
 _STATUSES = {
     **dict.fromkeys(("proposed", "draft", "development", "in development"), "draft"),
     "deprecated": "deprecated",
     "retired": "retired",
 }
+_HIDDEN = "(left out, as it may be a secret)"
 _KEPT = ("id", "name", "tenant", "dataProduct", "price", "roles", "contractCreatedTs", "authoritativeDefinitions")
 
 
@@ -55,7 +57,16 @@ def read_about(data: Node, table: Table) -> None:
         kept["customProperties"] = others
     if kept:
         earlier = table.section("metadata").get("odcs")
-        table.section("metadata")["odcs"] = (earlier if isinstance(earlier, dict) else {}) | kept
+        table.section("metadata")["odcs"] = (earlier if isinstance(earlier, dict) else {}) | _without_secrets(kept)
+
+
+def _without_secrets(value: Any) -> Any:
+    """Metadata travels on, into drafts and exports."""
+    if isinstance(value, list):
+        return list(map(_without_secrets, value))
+    if isinstance(value, dict):
+        return {key: _HIDDEN if may_be_secret(key) else _without_secrets(item) for key, item in value.items()}
+    return _HIDDEN if isinstance(value, str) and holds_secret(value) else value
 
 
 def _address(channel: Node) -> str:

@@ -1,8 +1,10 @@
 """A property's `logicalType` and `physicalType` as one Spark type."""
 
 import re
+from dataclasses import replace
 
-from contracts_pipeline.contract.types import INTEGER_BITS, NESTED, UNKNOWN, DataType, parse_type
+from contracts_pipeline.contract.types import INTEGER_BITS, NESTED, TEMPORAL, UNKNOWN, DataType, parse_type
+from contracts_pipeline.odcs.table import Table
 from contracts_pipeline.odcs.values import Node, is_true, text
 
 _LOGICAL = {
@@ -24,26 +26,36 @@ _FOREIGN = {
     **dict.fromkeys(("object", "record"), "struct"),
     "list": "array",
 }
+# Names that Spark has too, but for a narrower type.
+_WIDER = {
+    **{name: {"float": "double"} for name in ("postgres", "redshift", "oracle", "teradata", "tsql")},
+    **{name: {"float": "double"} | dict.fromkeys(INTEGER_BITS, "bigint") for name in ("bigquery", "snowflake")},
+}
 
 
-def physical_type(written: str) -> DataType | None:
+def physical_type(written: str, dialect: str | None = None) -> DataType | None:
     spelled = re.sub(r"\[(\d+)\]", r"(\1)", written.strip())
     spelled = re.sub(r"^(timestamp\w*|datetime2?) *\(\d\)", r"\1", spelled, flags=re.IGNORECASE)
     spelled = re.sub(r"^\w+", lambda name: _FOREIGN.get(name[0].lower(), name[0]), spelled)
     try:
-        return parse_type(spelled)
+        declared = parse_type(spelled)
     except ValueError:
         return None
+    if written.strip().lower() in ("real", "float4") and dialect != "snowflake":
+        return declared
+    return replace(declared, kind=_WIDER.get(dialect or "", {}).get(declared.kind, declared.kind))
 
 
-def type_of(written: Node, inherited: DataType | None) -> tuple[DataType, bool]:
+def type_of(written: Node, inherited: DataType | None, table: Table) -> tuple[DataType, bool]:
     """The type, and whether it is all that was promised. `inherited` is what the parent's physicalType spells."""
     spelled = text(written.get("physicalType"))
-    physical = physical_type(spelled) if spelled else inherited
+    physical = physical_type(spelled, table.dialect) if spelled else inherited
     logical = _logical_type(written)
     if physical and _refines(physical, logical, written):
         is_zoneless = physical.kind == "timestamp" and logical.kind == "timestamp_ntz"
         return logical if is_zoneless else physical, True
+    if physical and physical.kind == "string" and logical.kind in TEMPORAL and not table.is_text_file:
+        return physical, False  # a time that is stored as text; only a text file's cells are parsed
     if written.get("logicalType") == "object" and "properties" not in written and spelled:
         return UNKNOWN, False  # importers call whatever they do not know an object
     return logical, not (spelled or inherited or written.get("logicalType") == "time")

@@ -200,7 +200,7 @@ class _Writer:
             spark = sql.breaking_rows(rule.expression or "", rule.where, in_percent=bool(tolerance))
             thresholds = [{"mustBeLessOrEqualTo": tolerance, "unit": "percent"} if tolerance else {"mustBe": 0}]
             native = _given(expression=rule.expression, where=rule.where, percent=bool(tolerance))
-        query = sql.exported_query(spark, self.dialect)
+        query = sql.exported_query(spark, self.dialect, {each.name: each.type for each in self.contract.schema})
         head = _given(name=rule.name, type="sql", description=rule.description, query=query)
         hints = stash(native and native | {"checksum": checksum(query, native)})
         return [head | threshold | self.severity(check) | hints for threshold in thresholds]

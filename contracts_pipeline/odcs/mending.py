@@ -1,14 +1,15 @@
 """A file that breaks the standard's JSON Schema, changed in place until it does not. Every change gets a note."""
 
 import re
+from collections.abc import Iterator
 from typing import Any
 
 from contracts_pipeline.contract.origin import KeyPath, Origin
 from contracts_pipeline.contract.scalars import Unquoted, read_version
 from contracts_pipeline.odcs.column_types import logical_type_for, physical_type
-from contracts_pipeline.odcs.standard import OPERATORS, Breach, breaches
-from contracts_pipeline.odcs.upgrade import upgrade
-from contracts_pipeline.odcs.values import Node, is_null, number, text, typed
+from contracts_pipeline.odcs.standard import OPERATORS, Breach, breaches, subject
+from contracts_pipeline.odcs.upgrade import METRICS, upgrade
+from contracts_pipeline.odcs.values import Node, elements, entries, is_null, number, text, typed
 
 _MOST_ROUNDS = 30
 _DEFAULTS = {"apiVersion": "v3.2.0", "kind": "DataContract", "id": "imported", "version": "1.0.0"}
@@ -21,6 +22,7 @@ _OTHER_NAMES = {
     "isprimarykey": "primaryKey",
     "primary": "primaryKey",
     "isunique": "unique",
+    "units": "unit",
 }
 _HOMES = {
     "logicalTypeOptions": (
@@ -34,8 +36,11 @@ _MAIN_KEYS = {"description": "purpose", "enum": "value", "support": "channel", "
 
 
 def mend(data: Node, origin: Origin) -> list[str]:
-    notes = []
     upgrade(data)
+    notes = []
+    for at, key, value in _filled_in(data):
+        line = origin.position(at)[0]
+        notes.append((line, f"line {line}: {subject(data, at)}: mended by reading its {key} as {value}"))
     for _ in range(_MOST_ROUNDS):
         found = breaches(data)
         changed: list[KeyPath] = []
@@ -53,6 +58,35 @@ def mend(data: Node, origin: Origin) -> list[str]:
         line = origin.position(("version",))[0]
         notes.append((line, f"line {line}: version: '{version}' is not semantic: mended to {data['version']}"))
     return [note for _, note in sorted(dict.fromkeys(notes))]
+
+
+def _filled_in(data: Node) -> Iterator[tuple[KeyPath, str, str]]:
+    """The keys that decide which others are allowed, where those others show what was meant."""
+    for at, element in elements(data):
+        if len(at) > 2 and "logicalType" not in element and (meant := _type_by_options(element)):
+            element["logicalType"] = meant
+            yield at, "logicalType", meant
+        for place, rule in entries(element, "quality", at):
+            if "arguments" in rule and is_null(rule["arguments"]):
+                rule["arguments"] = {}
+                yield place, "arguments", "an empty mapping"
+            if "query" in rule and "type" not in rule and "metric" not in rule:
+                rule["type"] = "sql"
+                yield place, "type", "sql"
+
+
+def _type_by_options(element: Node) -> str | None:
+    options = element.get("logicalTypeOptions")
+    given = (options if isinstance(options, dict) else {}) | element
+    if not (keys := [key for key in _HOMES["logicalTypeOptions"] if key in given]) and not options:
+        return None
+    if declared := physical_type(text(element.get("physicalType")) or ""):
+        return logical_type_for(declared)
+    if not {"pattern", "minLength", "maxLength"}.isdisjoint(keys):
+        return "string"
+    if any(key.endswith("Items") for key in keys):
+        return "array"
+    return "number" if any(number(given[key]) is not None for key in keys) else None
 
 
 def _is_semantic(version: str) -> bool:
@@ -74,6 +108,9 @@ def _mended(data: Node, breach: Breach) -> tuple[str, KeyPath]:
     holder, key = _at(data, at[:-1]), at[-1]
     if breach.kind == "unknown" and (home := _rehoused(holder, str(key), breach)):
         return f"mended by reading it as {home}", at
+    if at[-2:] == ("logicalTypeOptions", "enum") and "enum" not in (column := _at(data, at[:-2])):
+        column["enum"] = holder.pop(key)
+        return "mended by reading it as the property's enum", at[:-2]
     if breach.kind == "required" and key == "map":
         holder |= {"logicalType": "object", "physicalType": holder.get("physicalType", "map")}
         return "mended by taking its physicalType", at[:-1]
@@ -127,10 +164,12 @@ def _corrected(holder: Any, breach: Breach) -> Any:
     if breach.kind == "enum" and isinstance(value, str):
         alike = {_folded(name): name for name in breach.expected}.get(_folded(value))
         if alike or key != "logicalType":
-            return alike
+            return alike or (METRICS.get(value) if key == "metric" and value != "validValues" else None)
         holder.setdefault("physicalType", str(value))
         declared = physical_type(value)
-        return "object" if declared is None or declared.kind == "map" else logical_type_for(declared)
+        if declared is None:
+            return _type_by_options(holder) or ("string" if value.lower() == "uuid" else "object")
+        return "object" if declared.kind == "map" else logical_type_for(declared)
     return None if is_null(value) or breach.kind not in ("type", "shape") else _reshaped(value, breach)
 
 
@@ -162,7 +201,8 @@ def _taken_out(data: Node, breach: Breach) -> tuple[str, KeyPath]:
     if place is not None and isinstance(rule := _at(data, at[: place + 2]), dict) and _decides(inside, breach):
         # Without that key the rule would promise something else, so it stays only as text.
         kept = {key: found for key in ("name", "description") if (found := text(rule.get(key)))}
-        _at(data, at[: place + 1])[at[place + 1]] = kept | {"type": "text"}
+        said = ", ".join(f"{key}: {found}" for key, found in rule.items() if isinstance(found, str))
+        _at(data, at[: place + 1])[at[place + 1]] = {"type": "text", "description": said} | kept
         return "the rule is left out", at[: place + 2]
     del _at(data, at[:-1])[at[-1]]
     return "left out", at

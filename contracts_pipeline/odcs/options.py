@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Callable
+from datetime import datetime, time
 from decimal import Decimal
 from typing import Any
 
 from contracts_pipeline.contract.columns import read_allowed
 from contracts_pipeline.contract.origin import KeyPath
 from contracts_pipeline.contract.read_options import strptime_format
-from contracts_pipeline.contract.scalars import read_count, read_number, read_zone
+from contracts_pipeline.contract.scalars import read_count, read_number, read_time, read_zone
 from contracts_pipeline.contract.types import FLOATS, INTEGER_BITS, TEMPORAL, DataType
 from contracts_pipeline.odcs.patterns import as_whole
 from contracts_pipeline.odcs.table import Property, Table, slug
@@ -20,7 +21,9 @@ BOUNDS = {"minimum": "min", "maximum": "max", "exclusiveMinimum": "exclusive_min
 _LENGTHS = {"minLength": "min_length", "maxLength": "max_length"}
 _SIZES = {"minItems": ">=", "maxItems": "<=", "minProperties": ">=", "maxProperties": "<=", "dimensions": "="}
 _DESCRIPTIVE = ("distanceMetric", "embeddingModel", "embeddingModelVersion")
-_ISO_FORMAT = re.compile(r"yyyy-MM-dd(('T'|[T ])HH:mm(:ss(\.S+)?)?(X+|x+|Z+|'Z')?)?")
+_ISO_FORMAT = re.compile(
+    r"(yyyy-MM-dd|YYYY-MM-DD)(('T'|[T ])HH:mm(:ss(\.S+)?)?(X+|x+|Z+|'Z')?)?|(?i:date|date-?time|iso[- ]?8601)"
+)
 _UUID = "^[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}$"
 _ELEMENTS = {"float32": "float", "float64": "double", "int8": "tinyint"}
 
@@ -75,7 +78,9 @@ def _read_option(table: Table, column: Property, key: str, value: Any, at: KeyPa
 
     if key in _DESCRIPTIVE or (key in ("uniqueItems", "normalized") and not is_true(value)):
         return
-    if key in BOUNDS and family in ORDERED:
+    if key in BOUNDS and kind in TEMPORAL:
+        table.constrain(column, BOUNDS[key], _time_bound(column, value), at)
+    elif key in BOUNDS and family in ORDERED:
         table.constrain(column, BOUNDS[key], value, at)
     elif key in _LENGTHS and kind == "string":
         table.constrain(column, _LENGTHS[key], value, at)
@@ -101,6 +106,25 @@ def _read_option(table: Table, column: Property, key: str, value: Any, at: KeyPa
     elif key != "elementType" or column.type.element is None or column.type.element.kind != _ELEMENTS.get(value):
         what = "a type that Spark lacks" if kind == "unknown" else f"the type {kind}"
         raise ValueError(f"there is no check of {key} for {what}")
+
+
+def _time_bound(column: Property, written: str) -> str:
+    """The standard takes any text: ISO 8601, or the property's own format."""
+    own = column.written["logicalTypeOptions"].get("format")
+    try:
+        moment = read_time(written)
+    except ValueError as error:
+        if not own:
+            raise
+        try:
+            moment = datetime.strptime(written, strptime_format(own))  # noqa: DTZ007 - it is in the table's zone
+        except (ValueError, re.error):
+            raise error from None
+    if column.type.kind != "date":
+        return moment.isoformat()
+    if moment.time() != time.min:
+        raise ValueError("the bound has a time of day, and the column has none")
+    return moment.date().isoformat()
 
 
 def _is_multiple(value: str, step: Decimal, kind: str) -> str:

@@ -28,7 +28,7 @@ def read_properties(table: Table) -> None:
         read_options(table, column)
     if reader.unchecked:
         promise = f"the types of {listing(list(reader.unchecked))}"
-        reason = "they are no Spark types, or contradict logicalType, which is checked where Spark has it"
+        reason = "Spark lacks them, or logicalType and physicalType disagree, so at most one of the two is checked"
         table.leave("physical_types", next(iter(reader.unchecked.values())), promise, reason, sorted(reader.unchecked))
     if not table.properties:
         table.data.setdefault("extra_columns", "allow")
@@ -91,7 +91,7 @@ class _Reader:
         return column
 
     def type(self, label: str, at: KeyPath, written: Node, inherited: DataType | None) -> DataType:
-        declared, is_whole = type_of(written, inherited)
+        declared, is_whole = type_of(written, inherited, self.table)
         if not is_whole:
             spelled = written.get("physicalType") or inherited or written["logicalType"]
             self.unchecked[f"{label} ({spelled})"] = (*at, "physicalType")

@@ -6,6 +6,7 @@ from typing import Any
 
 from contracts_pipeline.contract.model import Severity, Terms
 from contracts_pipeline.contract.origin import KeyPath
+from contracts_pipeline.contract.scalars import without_group_names
 from contracts_pipeline.odcs import stash
 from contracts_pipeline.odcs.options import all_of_type
 from contracts_pipeline.odcs.patterns import as_whole, in_re2
@@ -57,7 +58,8 @@ class _Quality:
 
     @property
     def kind(self) -> str:
-        return "library" if "metric" in self.written else str(self.written.get("type", "text"))
+        kind = str(self.written.get("type", "text"))
+        return "library" if kind == "text" and "metric" in self.written else kind
 
     @property
     def severity(self) -> Severity:
@@ -253,5 +255,6 @@ class _Quality:
             return f"{value} IS NULL OR {among('missingValues', [''])}"
         valid = [among("validValues", [])] if "validValues" in self.arguments else []
         if "pattern" in self.arguments:
-            valid.append(f"string({value}) RLIKE {sql.string(in_re2(str(self.arguments['pattern'])))}")
+            pattern = without_group_names(in_re2(str(self.arguments["pattern"])))
+            valid.append(f"string({value}) RLIKE {sql.string(pattern)}")
         return f"{value} IS NOT NULL AND NOT ({' AND '.join(valid)})"

@@ -19,7 +19,8 @@ DIALECTS = {
     **{name: name for name in ("redshift", "snowflake", "teradata", "trino")},
     "databricks": "spark",
 }
-_FORMATS = ("delta", "parquet", "csv", "tsv", "json", "jsonl", "ndjson", "excel", "xlsx")
+_TEXT_FORMATS = ("csv", "tsv", "json", "jsonl", "ndjson", "excel", "xlsx")
+_FORMATS = ("delta", "parquet", *_TEXT_FORMATS)
 
 
 def chosen_server(data: Node) -> tuple[KeyPath, Node] | None:
@@ -40,6 +41,7 @@ def _is_readable(server: Node) -> bool:
 def read_server(data: Node, table: Table) -> None:
     at, server = chosen_server(data) or ((), {})
     table.dialect = DIALECTS.get(server.get("type", ""))
+    table.is_text_file = server.get("format", "").lower() in _TEXT_FORMATS
     table.qualifiers = tuple(
         server[key] for key in ("catalog", "database", "schema", "project", "dataset") if key in server
     )

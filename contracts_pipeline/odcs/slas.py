@@ -23,8 +23,8 @@ _KINDS = {
     **dict.fromkeys(("frequency", "fy"), "frequency"),
     "timeofavailability": "delivery",
 }
-_ISO_DURATION = re.compile(r"P(?:(\d+)Y)?(?:(\d+)W)?(?:(\d+)D)?(?:T(?:(\d+)H)?(?:(\d+)M)?(?:(\d+)S)?)?")
-_MONTHS = re.compile(r"P(\d{1,3})M|(\d{1,3}) ?(?i:mo|mos|months?)")
+_ISO_DURATION = re.compile(r"P(?:#Y)?(?:#W)?(?:#D)?(?:T(?:#H)?(?:#M)?(?:#S)?)?".replace("#", r"(\d+(?:\.\d+)?)"))
+_MONTHS = re.compile(r"P(?:(\d{1,2})Y)?(\d{1,3})M|(\d{1,3}) ?(?i:mo|mos|months?)")
 _TIME = re.compile(r"T?([01]?\d|2[0-3]):([0-5]\d)(?::00)? ?(?:(Z|UTC)|([-+])([01]\d):?([0-5]\d)?)?")
 _DAY_MINUTES = 24 * 60
 
@@ -57,7 +57,7 @@ def read_slas(data: Node, tables: Sequence[Table]) -> None:
     own: dict[int, list[_Sla]] = {id(table): [] for table in tables}
     for at, written in entries(data, "slaProperties"):
         elements = text(written.get("element")) or text(data.get("slaDefaultElement")) or ""
-        for element in elements.split(","):
+        for element in elements.strip(", ").split(","):
             for table, column, obstacle in _subjects(element.strip(), tables):
                 own[id(table)].append(_Sla(at, written, column, obstacle))
     for table in tables:
@@ -113,11 +113,18 @@ def _span(amount: str) -> timedelta:
     return read_duration(re.sub(r"\byrs?$|(?<=\d)yrs?$", "y", amount))
 
 
+def _months(sla: _Sla) -> int:
+    """Zero for any other unit. The unit `m` of a retention is months, as it is to datacontract-cli."""
+    is_short = sla.kind == "retention" and sla.written.get("unit", "").lower() == "m"
+    found = _MONTHS.fullmatch(sla.amount + ("o" if is_short else ""))
+    return 12 * int(found[1] or 0) + int(found[2] or found[3]) if found else 0
+
+
 def _read_age(table: Table, sla: _Sla, kind: str) -> None:
     column, own = sla.column, table.data.get("sla", {})
     if column and (column.type.kind not in TEMPORAL or column.path.in_array):
         raise ValueError(f"{column.path} is not one date or timestamp per row")
-    months = _MONTHS.fullmatch(sla.amount)
+    months = _months(sla)
     span = None if months else _span(sla.amount)
     # The first freshness settles the time column, even by having none: it then goes by commits and files.
     name = str(column.path) if column else own.get("time_column")
@@ -132,9 +139,7 @@ def _read_age(table: Table, sla: _Sla, kind: str) -> None:
     from contracts_pipeline.odcs.sql import reference  # sqlglot is slow to import
 
     value = f"timestamp({reference(column.path)})"
-    interval = (
-        f"{months[1] or months[2]} MONTHS" if months else f"{(span or timedelta()) // timedelta(seconds=1)} SECONDS"
-    )
+    interval = f"{span // timedelta(seconds=1)} SECONDS" if span else f"{months} MONTHS"
     recent = f"{value} >= now() - INTERVAL {interval}"
     description = text(sla.written.get("description")) or f"{sla.written['property']} {sla.amount}"
     if kind == "retention":

@@ -9,6 +9,7 @@ from contracts_pipeline.errors import InvalidContract
 from contracts_pipeline.odcs.column_types import logical_type_for, physical_type
 from contracts_pipeline.odcs.stash import stash
 from contracts_pipeline.odcs.values import Node, is_null, is_true, listed, text
+from contracts_pipeline.odcs.variables import holds_secret
 
 _OPTIONS = (
     *("format", "pattern", "minLength", "maxLength"),
@@ -61,7 +62,8 @@ class _Converter:
         rest = dict(self.data)
         info, terms = (self.mapping(rest.pop(key, None), (key,)) for key in ("info", "terms"))
         contact = self.mapping(info.get("contact"), ("info", "contact"))
-        address = text(contact.get("email")) or text(contact.get("url")) or text(contact.get("name"))
+        addresses = filter(None, (text(contact.get(key)) for key in ("email", "url", "name")))
+        address = next((each for each in addresses if not holds_secret(each)), None)
         servers = self.members(rest.pop("servers", None), ("servers",), ("servers",))
         models = self.members(rest.pop("models", None), ("models",), ("schema",))
         document = {

@@ -1,7 +1,7 @@
 """Rules in Spark SQL for what an ODCS file promises, and its queries from one dialect to another."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -13,6 +13,7 @@ from contracts_pipeline.contract import scalars
 from contracts_pipeline.contract.columns import ColumnPath
 from contracts_pipeline.contract.rule_sql import RuleError, parse_condition, parse_query
 from contracts_pipeline.contract.types import DataType
+from contracts_pipeline.odcs.dialects import cut_fractions, keep_meaning
 from contracts_pipeline.odcs.table import Table
 
 SPARK = "spark"
@@ -104,7 +105,7 @@ def _readings(written: str, table: Table, column: ColumnPath | None) -> Iterator
     own = table.dialect
     if own is None and any(f'"{name.lower()}"' in written.lower() for name in table.types):
         own = _STANDARD  # Spark would take such a name for text
-    for dialect in (SPARK, _STANDARD) if own is None else dict.fromkeys((own, SPARK)):
+    for dialect in (SPARK, "duckdb", _STANDARD) if own is None else dict.fromkeys((own, SPARK)):
         marked = re.sub(_OBJECT, _MARK, written)
         marked = re.sub(_PROPERTY, lambda _: reference(column, dialect) if column else "", marked)  # noqa: B023
         try:
@@ -113,6 +114,8 @@ def _readings(written: str, table: Table, column: ColumnPath | None) -> Iterator
             continue
         if isinstance(tree, exp.Query):
             with suppress(SqlglotError, RecursionError):
+                if dialect != SPARK:
+                    keep_meaning(tree, dialect, table.types)
                 is_unchanged = not _mark_own_table(tree, table) and dialect == SPARK
                 spark = marked if is_unchanged else tree.sql(SPARK, unsupported_level=ErrorLevel.RAISE)
                 yield spark.replace(_MARK, "{table}")
@@ -140,12 +143,14 @@ def _mark_own_table(tree: exp.Expr, table: Table) -> bool:
     return changed
 
 
-def exported_query(spark: str, dialect: str) -> str:
+def exported_query(spark: str, dialect: str, types: Mapping[str, DataType]) -> str:
     """A query over {table} as one over {object} in the server's dialect, or in Spark SQL if it has no translation."""
     marked = spark.replace("{table}", _MARK)
     if dialect != SPARK:
         with suppress(SqlglotError, RecursionError):
-            marked = sqlglot.parse_one(marked, read=SPARK).sql(dialect, unsupported_level=ErrorLevel.IGNORE)
+            tree = sqlglot.parse_one(marked, read=SPARK)
+            cut_fractions(tree, types)
+            marked = tree.sql(dialect, unsupported_level=ErrorLevel.IGNORE)
     return marked.replace(_MARK, "{object}")
 
 

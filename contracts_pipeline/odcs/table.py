@@ -53,6 +53,7 @@ class Table:
     types: dict[str, DataType] = field(default_factory=dict)
     problems: list[Problem] = field(default_factory=list)
     dialect: str | None = None  # of its SQL
+    is_text_file: bool = False
     qualifiers: tuple[str, ...] = ()  # the catalog and schema that a query may name it by
     _identifiers: set[str] = field(default_factory=set)
 
@@ -130,4 +131,4 @@ class Table:
     def native_origin(self) -> Origin:
         """Positions by native key, so that errors and changes point into the ODCS file."""
         positions = {keys: self.origin.position(at) for keys, at in ({(): self.at} | self.places).items()}
-        return replace(self.origin, positions=positions)
+        return replace(self.origin, positions=positions, is_odcs=True)

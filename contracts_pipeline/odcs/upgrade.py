@@ -4,7 +4,7 @@ from contracts_pipeline.contract.scalars import Unquoted
 from contracts_pipeline.odcs.standard import OPERATORS
 from contracts_pipeline.odcs.values import Node, elements, entries, is_true, typed
 
-_METRICS = {
+METRICS = {
     **dict.fromkeys(("nullValues", "nullCheck", "nullCount"), "nullValues"),
     **dict.fromkeys(("missingValues", "missingCount"), "missingValues"),
     **dict.fromkeys(("invalidValues", "validValues", "invalidCount"), "invalidValues"),
@@ -31,9 +31,11 @@ def _upgrade_bounds(options: Node) -> None:
 
 def _upgrade_rule(rule: Node) -> None:
     """`rule` named any rule of any library, and needed no operator."""
-    metric = _METRICS.get(rule["rule"])
+    metric = METRICS.get(rule["rule"])
     has_operator = any(key in rule for key in OPERATORS)
-    if metric is None or (metric == "rowCount" and not has_operator):
+    # A floor under `validValues` is on the rows that are valid, where the metric counts the others.
+    is_floor = any(typed(rule.get(key)) for key in ("mustBe", "mustBeGreaterThan", "mustBeGreaterOrEqualTo"))
+    if metric is None or (metric == "rowCount" and not has_operator) or (rule["rule"] == "validValues" and is_floor):
         own = {key: rule.pop(key) for key in ("rule", "validValues", "arguments", *OPERATORS) if key in rule}
         rule |= {"type": "custom", "engine": f"library '{own['rule']}'", "implementation": own}
         return

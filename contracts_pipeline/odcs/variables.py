@@ -38,12 +38,21 @@ def unresolved(written: str) -> str | None:
     return found and why_unresolved(found[1])
 
 
+def may_be_secret(name: str) -> bool:
+    return bool(_SECRET.search(name))
+
+
+def holds_secret(written: str) -> bool:
+    """A URL with a password or a signature, a webhook, or a connection string."""
+    return bool(re.search(r"://[^/@:\s]*:[^@\s]*@|://\S*hook|(sig|signature|token|key|pwd|password)=", written, re.I))
+
+
 def why_unresolved(name: str) -> str:
-    return f"the variable {name} {'may be a secret, so it is not read' if _SECRET.search(name) else 'is not set'}"
+    return f"the variable {name} {'may be a secret, so it is not read' if may_be_secret(name) else 'is not set'}"
 
 
 def _value(found: re.Match[str]) -> str:
-    value = None if _SECRET.search(found[1]) else os.environ.get(found[1])
+    value = None if may_be_secret(found[1]) else os.environ.get(found[1])
     return value or (found[0] if found[2] is None else found[2])
 
 

@@ -155,3 +155,34 @@ def test_what_cannot_be_imported(cli, here, text, cause):
     (here / "in.yaml").write_text(dedent(text))
     ran = cli("import", "in.yaml")
     assert (ran.code, ran.out, cause in ran.err) == (2, "", True)
+
+
+@pytest.mark.parametrize(
+    ("column", "native"),
+    [
+        ("physicalType: int, logicalTypeOptions: {minimum: 3}", "type: int, min: 3"),
+        ("maxLength: 3", "type: string, max_length: 3"),
+        ("logicalType: uuid, logicalTypeOptions: {pattern: ^a$}", "type: string, pattern: a"),
+        ("logicalType: string, logicalTypeOptions: {enum: [a, b]}", "allowed_values: [a, b]"),
+        ("logicalType: string, quality: [{metric: duplicateCount, mustBe: 0}]", "unique: true"),
+        ("logicalType: string, quality: [{metric: invalidValues, mustBe: 0, arguments: , pattern: ^a$}]", "pattern: a"),
+        ("logicalType: string, quality: [{metric: nullValues, mustBeLessOrEqualTo: 5, units: percent}]", "ness: 95"),
+        ("logicalType: string, quality: [{query: 'SELECT count(*) FROM {object}', mustBe: 1}]", "FROM {table}"),
+        ("logicalType: number, quality: [{type: min, mustBe: 0.01}]", "'type: min, mustBe: 0.01'"),
+    ],
+)
+def test_a_promise_in_the_wrong_shape_is_kept(cli, here, odcs, column, native):
+    (here / "a.yaml").write_text(odcs.text(f"- {{name: x, {column}}}"))
+    ran = cli("import", "a.yaml")
+    assert (ran.code, native in ran.out, "line 8" in ran.err) == (0, True, True)
+
+
+def test_secrets_do_not_travel_into_drafts_or_exports(cli, here, odcs):
+    custom = "[{property: dbPassword, value: hunter2}, {property: at, value: ['pg://u:hunter2@h', kept]}]"
+    (here / "a.yaml").write_text(odcs.text("- {name: x, logicalType: string}", top=f"customProperties: {custom}"))
+    (here / "b.yaml").write_text(
+        "dataContractSpecification: 1.1.0\nmodels: {a: {fields: {x: {type: string}}}}\n"
+        "info: {contact: {name: kept, url: 'https://hooks.example.com/hunter2'}}"
+    )
+    for ran in (cli("import", "a.yaml"), cli("export", "a.yaml"), cli("import", "b.yaml")):
+        assert ("kept" in ran.out, "hunter2" in ran.out + ran.err) == (True, False)

@@ -162,6 +162,23 @@ def test_ids_hold_neither_a_threshold_nor_a_position(odcs):
     [
         ("string, logicalTypeOptions: {pattern: '[0-9]{2}'}", "'a' || chr(10) || '12b'", "'a1b2'"),
         ("string, logicalTypeOptions: {pattern: '^a|b$'}", "'ax'", "'xa'"),
+        ("string, logicalTypeOptions: {pattern: '^(?<year>[0-9]{4})[(?<a>]$'}", "'2026?'", "'26?'"),
+        (
+            "string, quality: [{metric: invalidValues, arguments: {pattern: '(?<a>b)'}, mustNotBe: 1}]",
+            "'b'",
+            "'a'",
+        ),
+        (
+            "integer, quality: [{type: sql, metric: nullValues, query: 'SELECT max(x) = 1 FROM orders', mustBe: 1}]",
+            "1",
+            "2",
+        ),
+        ("date, logicalTypeOptions: {minimum: '2026-02-01T00:00:00Z'}", "DATE '2026-02-01'", "DATE '2026-01-31'"),
+        (
+            "date, logicalTypeOptions: {format: dd/MM/yyyy, minimum: 01/02/2026}",
+            "DATE '2026-02-01'",
+            "DATE '2026-01-31'",
+        ),
         ("string, logicalTypeOptions: {minLength: 2}", "'ab'", "'a'"),
         ("string, physicalType: 'VARCHAR(2)'", "'ab'", "'abc'"),
         ("string, logicalTypeOptions: {format: uuid}", "uuid()::varchar", "'abc'"),
@@ -204,6 +221,8 @@ def test_types_and_options(odcs, column, good, bad):
         ("string, physicalType: uuid", "physical_types"),
         ("string, physicalType: int", "physical_types"),
         ("time", "physical_types"),
+        ("date, physicalType: string", "physical_types"),
+        ("date, logicalTypeOptions: {maximum: yesterday}", "x_maximum"),
         ("timestamp, logicalTypeOptions: {timezone: true}", "x_timezone"),
         ("object, logicalTypeOptions: {maxProperties: 2}", "x_max_properties"),
         ("array, items: {logicalType: string, unique: true}", "x_unique"),
