@@ -54,10 +54,12 @@ def lint(
 def _unready(contracts: "Sequence[Contract]") -> Iterator[Problem]:
     from contracts_pipeline.contract.lint.readiness import readiness_faults
     from contracts_pipeline.settings import load_settings
+    from contracts_pipeline.settings.alerts import LOG
 
-    today, has_default_route = datetime.now(UTC).date(), bool(load_settings().alerts.default)
+    today, alerts = datetime.now(UTC).date(), load_settings().alerts
+    channels = [*alerts.channels, LOG] if alerts.channels else []
     for contract in contracts:
-        for fault in readiness_faults(contract, today, has_default_route=has_default_route):
+        for fault in readiness_faults(contract, today, has_default_route=bool(alerts.default), channels=channels):
             yield contract.origin.problem(fault.at, f"{contract.name} is not ready for production: {fault.message}")
 
 

@@ -33,6 +33,7 @@ def test_a_ready_contract_passes(cli, here):
         (", classification: confidential", "", "email is pii"),
         ("review:", "# ", "no review"),
         ("last: ", "last: 2020-01-01, every: 1d} # ", "it was due on 2020-01-02"),
+        ("last: ", "last: 2999-01-01, every: 1d} # ", "which is yet to come"),
         ("alerts:", "status: draft\nalerts:", "its status is draft, but it is in the folder active/"),
     ],
 )
@@ -48,3 +49,40 @@ def test_each_lack_is_one_problem_and_only_for_production(cli, here, old, new, l
 def test_a_retired_contract_needs_only_its_folder(cli, here):
     write_contract(here / "contracts/retired", "status: retired\nschema: [{name: a, type: int}]")
     assert cli("lint", "--production").code == 0
+
+
+def test_a_route_must_name_a_channel_of_the_settings(cli, here):
+    write_contract(here / "contracts/active/shop", READY)
+    for channel, code in (("pager", 0), ("pagers", 2)):
+        (here / "contracts.toml").write_text(f'[alerts.channels.{channel}]\ntype = "slack"\nurl_env = "HOOK"\n')
+        ran = cli("lint", "--production")
+        assert (ran.code, "no alert channel 'pager'" in ran.out) == (code, bool(code))
+
+
+def test_an_odcs_file_is_told_what_it_can_add(cli, here):
+    head = """
+apiVersion: v3.1.0
+kind: DataContract
+id: a
+version: 1.0.0
+team: {name: shop}
+support: [{channel: shop}]
+schema:
+  - name: orders
+    description: Orders.
+    properties: [{name: id, logicalType: string, description: The key.}]
+"""
+    (here / "a.yaml").write_text(head)
+    told = cli("lint", "--production", "a.yaml").out
+    assert ("slaProperties" in told, "rowCount" in told, told.count("contractsPipeline")) == (True, True, 3)
+    (here / "a.yaml").write_text(f"""{head}
+    quality: [{{metric: rowCount, mustBeGreaterThan: 0}}]
+slaProperties: [{{property: latency, value: 1, unit: d}}]
+customProperties:
+  - property: contractsPipeline
+    value:
+      alerts: {{high: [pager]}}
+      consumers: [{{team: finance, contact: finance@example.com}}]
+      review: {{last: {datetime.now(UTC).date()}, every: 90d}}
+""")
+    assert cli("lint", "--production", "a.yaml").code == 0

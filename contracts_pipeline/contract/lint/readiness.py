@@ -1,12 +1,12 @@
 """What a valid contract still lacks before others should rely on it."""
 
-from collections.abc import Iterator
-from datetime import date
+from collections.abc import Collection, Iterator
+from datetime import date, timedelta
 
 from contracts_pipeline.contract.lint.columns import written_columns
 from contracts_pipeline.contract.lint.fault import Fault
 from contracts_pipeline.contract.model import NOBODY, Contract
-from contracts_pipeline.words import listing
+from contracts_pipeline.words import did_you_mean, listing
 
 STATUS_BY_FOLDER = {
     "active": "active",
@@ -16,9 +16,20 @@ STATUS_BY_FOLDER = {
     "retired": "retired",
 }
 _PLACEHOLDERS = (NOBODY, "todo", "tbd", "changeme", "?", "-", "n/a")
+# What to add to a native file, and to an ODCS file where the standard has a key for it.
+_ADVICE = {
+    "freshness": ("sla.freshness or sla.delivery", "latency or timeOfAvailability under slaProperties"),
+    "volume": ("sla.volume or sla.row_count", "a quality rule with the metric rowCount"),
+    "alerts": ("a channel under alerts.high", None),
+    "review": ("review.last and review.every", None),
+    "consumers": ("one under consumers", None),
+}
 
 
-def readiness_faults(contract: Contract, today: date, *, has_default_route: bool) -> Iterator[Fault]:
+def readiness_faults(
+    contract: Contract, today: date, *, has_default_route: bool, channels: Collection[str] = ()
+) -> Iterator[Fault]:
+    """`channels` are those of the settings. Where there are none, the names in a contract cannot be judged."""
     yield from _folder_faults(contract)
     if contract.status == "retired":
         return
@@ -26,19 +37,29 @@ def readiness_faults(contract: Contract, today: date, *, has_default_route: bool
     yield from _party_faults(contract)
     sla = contract.sla
     if not (sla.freshness or sla.delivery):
-        yield Fault(("sla",), "nothing would notice stale data; add sla.freshness or sla.delivery")
+        yield Fault(("sla",), f"nothing would notice stale data; add {_advice(contract, 'freshness')}")
     if not (sla.volume or sla.row_count):
-        yield Fault(("sla",), "nothing would notice a change in volume; add sla.volume or sla.row_count")
-    if not (contract.alerts.high or contract.alerts.medium or has_default_route):
-        yield Fault(("alerts",), "a breach would alert nobody; name a channel under alerts.high")
+        yield Fault(("sla",), f"nothing would notice a change in volume; add {_advice(contract, 'volume')}")
+    routes = dict.fromkeys((*contract.alerts.high, *contract.alerts.medium))
+    if not (routes or has_default_route):
+        yield Fault(("alerts",), f"a breach would alert nobody; add {_advice(contract, 'alerts')}")
+    for name in (name for name in routes if channels and name not in channels):
+        yield Fault(("alerts",), f"contracts.toml has no alert channel '{name}'{did_you_mean(name, channels)}")
     for at, path, column in written_columns(contract):
         if column.pii and not any(contract.columns[holder].classification for holder in path.lineage):
             yield Fault((*at, "pii"), f"{path} is pii, but has no classification")
     last, every = contract.review.last, contract.review.every
     if last is None or every is None:
-        yield Fault(("review",), "no review is scheduled; add review.last and review.every")
+        yield Fault(("review",), f"no review is scheduled; add {_advice(contract, 'review')}")
+    elif last > today + timedelta(days=1):  # it is already tomorrow in some time zones
+        yield Fault(("review", "last"), f"its last review is dated {last}, which is yet to come")
     elif today - last > every:
         yield Fault(("review", "last"), f"the review is overdue: it was due on {last + every}")
+
+
+def _advice(contract: Contract, lack: str) -> str:
+    native, odcs = _ADVICE[lack]
+    return (odcs or f"{native} in the custom property contractsPipeline") if contract.origin.is_odcs else native
 
 
 def _is_blank(text: str | None) -> bool:
@@ -61,7 +82,9 @@ def _party_faults(contract: Contract) -> Iterator[Fault]:
         if _is_blank(getattr(contract.producer, key)):
             yield Fault(("producer", key), f"the producer has no {key}")
     if not contract.consumers:
-        yield Fault(("consumers",), "no consumer is named, so nobody is told of a change")
+        yield Fault(
+            ("consumers",), f"no consumer is named, so nobody is told of a change; add {_advice(contract, 'consumers')}"
+        )
     for index, consumer in enumerate(contract.consumers):
         if _is_blank(consumer.contact):
             yield Fault(("consumers", index), f"the consumer {consumer.team} has no contact")
