@@ -19,6 +19,7 @@ MAX_VALUES = 500_000  # counted after aliases are expanded
 MAX_TEXT = 4 * MAX_BYTES
 
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+_NO_BREAK_SPACE = re.compile(r"^[ -]*(\w+:)?\xa0", re.MULTILINE)
 _CORE_TAG = re.compile(r"!|tag:yaml\.org,2002:(str|int|float|bool|map|seq|timestamp)")
 
 
@@ -54,6 +55,11 @@ def parse(text: str, label: str) -> Document:
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark or error.context_mark
         line, column = (mark.line, mark.column) if mark else (0, 0)
+        for found in _NO_BREAK_SPACE.finditer(text):
+            # The parser stumbles on that line or on the next.
+            if 0 <= line - (own := text.count("\n", 0, found.end())) <= 1:
+                place = found.end() - text.rfind("\n", 0, found.end()) - 1
+                _refuse(label, own + 1, place, "not valid YAML: this is a no-break space (U+00A0); type a plain one")
         _refuse(label, line + 1, column + 1, f"not valid YAML: {_explain(error, text, line, column)}")
 
 
@@ -62,6 +68,8 @@ def _explain(error: yaml.MarkedYAMLError, text: str, line: int, column: int) -> 
     typed = [*text.split("\n"), "", ""][line]
     if re.match(r" *\t", typed) or typed[column : column + 1] == "\t":
         return "a tab is used to indent; YAML allows only spaces"
+    if typed.lstrip().startswith("```"):
+        return "this line is a Markdown fence; remove it"
     if "nesting depth" in (error.problem or ""):
         return f"nested more than {MAX_DEPTH} levels deep, the limit"
     if "block scalar" in (error.context or ""):

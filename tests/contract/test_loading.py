@@ -101,6 +101,8 @@ def laughs(levels):
         (b"PAR1\x00\x15hidden", "control character"),
         (b"name: caf\xe9 hidden", "UTF-8"),
         (b"name: a\n\thidden: 1", "2:1: not valid YAML: a tab"),
+        ("a: 1\nname:\xa0hidden\nb: 1".encode(), "2:6: not valid YAML: this is a no-break space"),
+        (b"```yaml\nname: hidden\n```", "1:1: not valid YAML: this line is a Markdown fence"),
         (b"name: [hidden", "not valid YAML"),
         (b"name: a\n---\nname: b", "second YAML document"),
         (b"name: !!python/object/apply:os.getcwd []", "tags"),
