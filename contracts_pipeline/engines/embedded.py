@@ -52,7 +52,7 @@ class EmbeddedEngine:
     def measure(self, measures: Collection[m.Measure]) -> dict[m.Measure, Any]:
         """A number, or Unmeasured, for each. Raises SourceError when the table itself cannot be read."""
         numbers: dict[m.Measure, Any] = {
-            measure: nulls for measure in measures if (nulls := self._known_nulls(measure)) is not None
+            measure: count for measure in measures if (count := self._known_count(measure)) is not None
         }
         shared = [measure for measure in measures if isinstance(measure, m.Count | m.Newest) and measure not in numbers]
         self._progress("scanning rows")
@@ -80,11 +80,22 @@ class EmbeddedEngine:
 
         return Finder(self._session, self._queries, numbered, place)
 
-    def _known_nulls(self, measure: m.Measure) -> int | None:
-        missing = measure.where if isinstance(measure, m.Count) else None
-        if not isinstance(missing, m.Missing) or missing.column != missing.column.top:
+    def _known_count(self, measure: m.Measure) -> int | None:
+        """Where the table can tell without a query."""
+        test = measure.where if isinstance(measure, m.Count) else None
+        if (
+            not isinstance(test, m.Missing | m.Mismatch | m.NotAmong | m.LengthOutside)
+            or test.column != test.column.top
+        ):
             return None
-        return self._table.nulls_in(self._occasion.layout.found[missing.column].name or "")
+        name = self._occasion.layout.found[test.column].name or ""
+        if isinstance(test, m.Missing):
+            return self._table.nulls_in(name)
+        if (values := self._table.values_of(name)) is None:
+            return None
+        from contracts_pipeline.engines.proofs import picks_none
+
+        return 0 if picks_none(test, values) else None
 
     def _scan(self, measures: Sequence[m.Count | m.Newest]) -> dict[m.Measure, Any]:
         """One query for all. If it fails, its parts run apart, so that one bad rule costs one result."""

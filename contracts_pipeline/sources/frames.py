@@ -53,6 +53,9 @@ class FrameSource(Table):
         is_plain = self.columns[column].kind not in FLOATS and not hasattr(values.type, "value_type")
         return values.null_count if is_plain else None
 
+    def values_of(self, column: str) -> pa.ChunkedArray:
+        return self.arrow[column]
+
     def holding(self, arrow: pa.Table) -> "FrameSource":
         """Other rows of the same columns, or the same rows with a hidden column added."""
         other = copy(self)

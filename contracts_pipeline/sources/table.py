@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from types import MappingProxyType
-from typing import Protocol
+from typing import Any, Protocol
 
 from contracts_pipeline.checks.facts import Arrival
 from contracts_pipeline.contract.columns import ColumnPath
@@ -56,6 +56,10 @@ class Table(ABC):
 
     def nulls_in(self, column: str) -> int | None:
         """How many values of a stored column are missing, where that is known without reading it."""
+        return None
+
+    def values_of(self, column: str) -> Any:
+        """A stored column as an Arrow chunked array, or None unless it is in memory already."""
         return None
 
     def close(self) -> None:  # noqa: B027 - most tables hold nothing
