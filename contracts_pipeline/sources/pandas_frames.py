@@ -4,10 +4,15 @@ pandas makes every integer 64 bits wide, a float once one is missing, and every 
 takes its declared numeric or date type whenever its values cast to it without loss.
 """
 
+from collections import defaultdict
+from collections.abc import Iterable
 from datetime import datetime
+from itertools import chain
 from numbers import Number
 from typing import Any
 
+import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -21,8 +26,9 @@ _CAST_ERRORS = (pa.ArrowException, OverflowError, TypeError, ValueError)
 def pandas_to_arrow(frame: Any, contract: Contract) -> tuple[pa.Table, set[str], dict[str, pa.DataType]]:
     """The table; the columns whose objects have no one type, which hold nulls in it; and the types of those cast."""
     series = [(str(name), column) for name, column in frame.items()]
-    named_levels = [name for name in frame.index.names if name is not None and name not in frame.columns]
-    series += [(str(name), frame.index.get_level_values(name)) for name in named_levels]
+    if named := [at for at, name in enumerate(frame.index.names) if name is not None and name not in frame.columns]:
+        levels = frame.index.set_names([None] * frame.index.nlevels)  # a name may be a number, or repeat
+        series += [(str(frame.index.names[at]), levels.get_level_values(at)) for at in named]
     names = [name for name, _ in series]
     declared = {match_name(name, names): declared for name, declared in contract.types.items()}
     arrays, mixed, cast = [], set(), {}
@@ -43,28 +49,71 @@ def pandas_to_arrow(frame: Any, contract: Contract) -> tuple[pa.Table, set[str],
 def _converted(column: Any, declared: DataType | None) -> pa.Array | None:
     column = column.sparse.to_dense() if hasattr(column, "sparse") else column
     try:
-        if column.dtype == object and declared and declared.kind == "map":
-            return _as_map(column)
-        values = pa.array(column, from_pandas=True)
+        if column.dtype != object:
+            return pa.array(column, from_pandas=True)
+        values = pa.array(column, _type_with_maps(column, declared) if _has_map(declared) else None, from_pandas=True)
+        return values if _are_alike(column, values.type) else None
     except _CAST_ERRORS:
         return None
-    # Arrow bends later objects to the type of the first: 5 becomes a date, and a zoned time loses its zone.
-    if column.dtype == object and from_arrow(values.type).family in ("number", "date", "timestamp"):
-        return values if len(set(map(_sort_of, column.dropna()))) <= 1 else None
-    return values
 
 
-def _sort_of(value: object) -> object:
-    if isinstance(value, datetime):
-        return "zoned" if value.tzinfo else "zone-less"
-    return "number" if isinstance(value, Number) and not isinstance(value, bool) else type(value)
+def _are_alike(objects: Iterable[Any], stored: pa.DataType) -> bool:
+    """Arrow bends later objects to the type of the first: 5 becomes a date, and a zoned time loses its zone."""
+    if pa.types.is_struct(stored):
+        return all(_are_alike(part, stored.field(name).type) for name, part in _fields(objects).items())
+    if pa.types.is_map(stored):
+        keys, items = _entries(objects)
+        return _are_alike(keys, stored.key_type) and _are_alike(items, stored.item_type)
+    if pa.types.is_list(stored):
+        loose = (row for row in _present(objects) if not isinstance(row, np.ndarray) or row.dtype == object)
+        return _are_alike(chain.from_iterable(loose), stored.value_type)
+    family = from_arrow(stored).family
+    if family not in ("number", "date", "timestamp"):
+        return True
+    present = _present(objects)
+    if family == "timestamp":
+        return len({value.tzinfo is None if isinstance(value, datetime) else type(value) for value in present}) <= 1
+    return len({Number if k is not bool and issubclass(k, Number) else k for k in set(map(type, present))}) <= 1
 
 
-def _as_map(column: Any) -> pa.Array:
+def _has_map(declared: DataType | None) -> bool:
+    if declared is None:
+        return False
+    return declared.kind == "map" or any(map(_has_map, (declared.element, *dict(declared.fields or ()).values())))
+
+
+def _type_with_maps(objects: Iterable[Any], declared: DataType | None) -> pa.DataType:
     """Arrow takes dictionaries for structs, and its own maps come back as lists of pairs."""
-    entries = [entry for row in column.dropna() for entry in dict(row).items()]
-    keys, items = (pa.array([entry[part] for entry in entries], from_pandas=True).type for part in (0, 1))
-    return pa.array(column, pa.map_(keys if entries else pa.string(), items), from_pandas=True)
+    present = _present(objects)
+    if declared is None or not _has_map(declared):
+        return pa.array(present, from_pandas=True).type
+    if declared.kind == "map":
+        keys, items = _entries(present)
+        key = _type_with_maps(keys, declared.key) if keys else pa.string()
+        return pa.map_(key, _type_with_maps(items, declared.element))
+    if declared.kind == "array":
+        return pa.list_(_type_with_maps(chain.from_iterable(present), declared.element))
+    parts = _fields(present)
+    wanted = {match_name(name, list(map(str, parts))): field for name, field in declared.fields or ()}
+    return pa.struct([(n, _type_with_maps(part, wanted.get(n))) for n, part in parts.items()]) if parts else pa.null()
+
+
+def _present(objects: Iterable[Any]) -> Any:
+    every = np.fromiter(objects, object)
+    return every[pd.notna(every)]
+
+
+def _entries(maps: Iterable[Any]) -> tuple[list[Any], list[Any]]:
+    rows = list(map(dict, _present(maps)))
+    return [key for row in rows for key in row], [item for row in rows for item in row.values()]
+
+
+def _fields(structs: Iterable[Any]) -> dict[Any, list[Any]]:
+    parts = defaultdict(list)
+    for row in _present(structs):
+        for name, value in dict(row).items():
+            parts[name].append(value)
+    return parts
 
 
 def _as_declared(values: pa.Array, declared: DataType) -> pa.Array:

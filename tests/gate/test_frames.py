@@ -266,3 +266,38 @@ def test_threads_get_their_own_verdicts():
 
     with ThreadPoolExecutor(4) as pool:
         assert list(pool.map(bad_rows, range(24))) == list(range(24))
+
+
+@pytest.mark.parametrize(
+    ("declared", "value"),
+    [
+        ("array<date>", [date(2026, 1, 1), 5]),
+        ("array<double>", [1.5, True]),
+        ("array<struct<a:date>>", [{"a": date(2026, 1, 1)}, {"a": NOW}]),
+        ("map<string,date>", {"a": date(2026, 1, 1), "b": 5}),
+        ("array<timestamp>", [NOW, NOW.replace(tzinfo=None)]),
+        ("array<map<string,int>>", [{"a": 1}, {"a": "x"}]),
+    ],
+)
+def test_nested_objects_of_several_types_are_not_bent_to_one(declared, value):
+    with pytest.raises(cp.ContractViolation, match="type:x"):
+        cp.enforce(contract(f"schema: [{{name: x, type: '{declared}'}}]"), pd.DataFrame({"x": [value, None]}))
+
+
+@pytest.mark.parametrize(
+    ("declared", "value"),
+    [
+        ("struct<m:map<string,bigint>,n:string>", {"m": {"a": 1, "b": None}, "n": "x"}),
+        ("array<map<string,string>>", [{"a": "x"}, None, {"b": "y"}, {}]),
+        ("map<string,map<string,double>>", {"a": {"b": 1.5, "c": 2}}),
+    ],
+)
+def test_dictionaries_are_maps_at_any_depth(declared, value):
+    frame = pd.DataFrame({"x": [value, None]})
+    assert cp.enforce(contract(f"schema: [{{name: x, type: '{declared}'}}]"), frame).x.tolist() == [value, None]
+
+
+def test_two_index_levels_of_one_name_are_refused():
+    frame = pd.DataFrame(GOOD, index=pd.MultiIndex.from_tuples([(1, 2)] * 3, names=["x", "x"]))
+    with pytest.raises(cp.SourceError, match="2 columns are named 'x'"):
+        cp.enforce(ORDERS, frame)
