@@ -5,7 +5,7 @@ from typing import Any
 
 import dagster as dg
 
-from contracts_pipeline import monitoring, words
+from contracts_pipeline import monitoring
 from contracts_pipeline.contract.keys import foreign_keys, unique_keys
 from contracts_pipeline.contract.model import Contract
 from contracts_pipeline.dagster.gate_storage import delta_target, other_partitions
@@ -43,8 +43,8 @@ def examine(context: dg.AssetExecutionContext, contract: Contract, frame: Any, l
         report = replace(report, source=target.address.label)
         if trap := target.trap(batch.source):
             context.log.warning(trap)
-        elif report.passed and (strays := target.strays(batch.source)):
-            unstorable = f"the batch has {words.count(strays, 'row')} outside the partition that is being written"
+        if report.passed and not unstorable:
+            unstorable = target.refusal(batch.source)
         return frame, with_error(report, unstorable) if unstorable and report.passed else report
     except BaseException as error:
         return frame, monitoring.unchecked(contract, only, monitoring.cause_of(error))

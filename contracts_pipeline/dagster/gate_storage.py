@@ -14,6 +14,7 @@ from dagster._core.execution.plan.outputs import StepOutputHandle
 from dagster._core.storage.db_io_manager import DbIOManager, TablePartitionDimension
 from dagster_deltalake.io_manager import DeltaLakeDbClient
 
+from contracts_pipeline import words
 from contracts_pipeline.contract.keys import foreign_keys, unique_keys
 from contracts_pipeline.contract.model import Contract
 from contracts_pipeline.contract.types import match_name
@@ -21,6 +22,7 @@ from contracts_pipeline.errors import SourceError
 from contracts_pipeline.gate.batch import filtered
 from contracts_pipeline.gate.storing import storable
 from contracts_pipeline.gate.tables import Address, Snapshot
+from contracts_pipeline.sources.arrow_types import from_arrow
 from contracts_pipeline.sources.frames import FrameSource
 from contracts_pipeline.sources.table import ArrowStream, Table
 
@@ -28,6 +30,7 @@ _TRAP = (
     "dagster-deltalake cannot overwrite one partition of this asset alone, because {}. Storing this batch may delete "
     "the rows of other partitions. Partition by one string or one day at a time, or use contracts_pipeline.write."
 )
+_ONE_DAY = "; dagster-deltalake overwrites only the rows at midnight of a partition's first day"
 
 
 @dataclass(frozen=True)
@@ -61,16 +64,31 @@ class DeltaTarget:
             found = pc.and_(found, self._within(rows[name], dimension.partitions).fill_null(False))
         return found
 
-    def strays(self, batch: FrameSource) -> int:
-        """deltalake refuses these by printing them, or stores them where the next overwrite does not reach."""
-        if not self.partition or not self.overwrites or not batch.arrow.num_rows:
-            return 0
-        return int(batch.arrow.num_rows - pc.sum(self.inside(batch.arrow)).as_py())
+    def refusal(self, batch: FrameSource) -> str | None:
+        """Why the IO manager must not be handed this batch, whatever its checks say."""
+        if not self.partition or not self.overwrites:
+            return None
+        if (trap := self.trap(batch)) and self._holds_other_partitions():
+            return trap
+        # deltalake refuses these by printing them, or stores them where the next overwrite does not reach.
+        if strays := batch.arrow.num_rows - (pc.sum(self.inside(batch.arrow)).as_py() or 0):
+            is_timed = self.table and any(isinstance(part.partitions, dg.TimeWindow) for part in self.partition)
+            hint = _ONE_DAY if is_timed and not trap else ""
+            return f"the batch has {words.count(strays, 'row')} outside the partition that is being written{hint}"
+        return None
+
+    def _holds_other_partitions(self) -> bool:
+        others = self.staying()
+        if others is None:
+            return False
+        return any(map(len, pa.RecordBatchReader.from_stream(others.scan([next(iter(others.columns))]))))
 
     def trap(self, batch: FrameSource) -> str | None:
+        # The IO manager goes by the table's types.
+        types = {field.name: from_arrow(field.type) for field in self.table.schema} if self.table else batch.columns
         for dimension in self.partition if self.overwrites else ():
-            name, window = match_name(dimension.partition_expr, batch.columns), dimension.partitions
-            kind = batch.columns[name].kind if name else "null"
+            name, window = match_name(dimension.partition_expr, types), dimension.partitions
+            kind = types[name].kind if name else "null"
             if kind == "null":
                 continue
             if not isinstance(window, dg.TimeWindow):
@@ -80,7 +98,7 @@ class DeltaTarget:
                 return _TRAP.format(f"{name} holds its time as a string")
             elif window.end.replace(tzinfo=None) - window.start.replace(tzinfo=None) < timedelta(days=1):
                 return _TRAP.format("its partitions are shorter than a day")
-            elif not kind.startswith(("date", "timestamp")):
+            elif kind not in ("date", "timestamp") and (self.table or kind != "timestamp_ntz"):
                 return _TRAP.format(f"{name} is {kind}")
         return None
 
@@ -93,6 +111,8 @@ class DeltaTarget:
         start, end = (moment.replace(tzinfo=None) for moment in partitions)
         start = start.replace(hour=0, minute=0) if pa.types.is_date(values.type) else start
         times = values.cast(pa.timestamp("us"), safe=False)
+        if self.table:  # all that its predicate matches
+            return pc.equal(times, start.replace(hour=0, minute=0))
         return pc.and_(pc.greater_equal(times, start), pc.less(times, end))
 
 

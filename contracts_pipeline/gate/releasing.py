@@ -52,6 +52,7 @@ def _attempt(contract: Contract, options: Options, address: Address, quarantine:
         raise SourceError(f"{address.label}: no Delta table is there")
     snapshot = quarantine.open()
     if snapshot is None:
+        log.warning("%s: no quarantine is there, so nothing was released", quarantine.address.label)
         return Receipt(written=0, quarantined=0, table_version=table.version, report=None)
     everything = _read(snapshot)
     gone, unsettled = _standing(everything, table)

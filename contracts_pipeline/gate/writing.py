@@ -132,6 +132,7 @@ class _Write:
     def attempt(self) -> Receipt:
         table = self.address.open()
         if table and self._was_written(table):
+            log.warning("%s has this batch_id already, so nothing was written", self.address.label)
             return Receipt(written=0, quarantined=0, table_version=table.version, report=None)
         report, sifted = self._checked(table)
         arrow = self.batch.arrow

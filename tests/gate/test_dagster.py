@@ -154,3 +154,28 @@ def test_partitions_that_the_io_manager_cannot_overwrite_alone_get_a_warning(run
     options = {"partitions_def": partitions, "metadata": {"partition_expr": "part"}}
     result = run(asset(options=options, id=[1], amount=[1], part=[value]), partition_key=key)
     assert "may delete the rows of other partitions" in run.log(result)
+
+
+DAYS = dg.DailyPartitionsDefinition("2026-01-01")
+
+
+@pytest.mark.parametrize(
+    ("partitions", "values"),
+    [
+        (dg.StaticPartitionsDefinition(["1", "2"]), {"1": 1, "2": 2}),
+        (DAYS, {"2026-01-01": "2026-01-01", "2026-01-02": "2026-01-02"}),
+        (DAYS, {"2026-01-01": datetime(2026, 1, 1), "2026-01-02": datetime(2026, 1, 2)}),
+        (
+            dg.MonthlyPartitionsDefinition("2026-01-01"),
+            {"2026-01-01": date(2026, 1, 9), "2026-02-01": date(2026, 2, 9)},
+        ),
+    ],
+)
+def test_a_write_that_would_delete_other_partitions_or_print_rows_is_blocked(run, lake, partitions, values):
+    options = {"partitions_def": partitions, "metadata": {"partition_expr": "part"}}
+    first, second = (
+        run(asset(options=options, id=[number], amount=[1], part=[value], note=["hidden"]), partition_key=key)
+        for number, (key, value) in enumerate(values.items())
+    )
+    assert (first.success, second.success, lake.rows("id")) == (True, False, [0])
+    assert "Nothing was stored" in run.log(second) and "hidden" not in run.log(second)

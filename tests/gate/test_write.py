@@ -271,3 +271,12 @@ def test_the_quarantine_survives_changes_of_schema(lake):
     ]
     DeltaTable(lake.quarantine).update({"_gate_2_amount": "7"})
     assert (cp.release(newer).written, lake.rows("total"), lake.held()) == (2, [0, 5, 7, 7], [])
+
+
+def test_a_call_that_does_nothing_says_why(lake, untold, caplog):
+    orders = contract("source: main.shop.orders\nschema: [{name: id, type: bigint}]")
+    for number in (1, 2):
+        cp.write(orders, pa.table({"id": [number]}), batch_id="monday")
+    cp.release(orders, quarantine="main.shop.misspelt")
+    assert lake.rows("id") == [1]
+    assert "has this batch_id already" in caplog.text and "misspelt: no quarantine is there" in caplog.text
