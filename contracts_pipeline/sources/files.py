@@ -57,11 +57,17 @@ def _paths(location: str) -> set[Path]:
         return set(_data_files(base)) if base == Path(location) else set()
     # Only the part below the last real folder is a pattern: a folder may well be called `data [2026]`.
     pattern = str(Path(location).relative_to(base))
-    dated = {pattern.replace("{date}", spelling.replace("9", "[0-9]")) for spelling in ("9999[-_.]99[-_.]99", "9" * 8)}
+    # Windows programs save `.CSV`, and such a file must not go unchecked.
+    either = re.sub(r"(\.[A-Za-z]+)+$", lambda ending: _in_any_case(ending[0]), pattern)
+    dated = {either.replace("{date}", spelling.replace("9", "[0-9]")) for spelling in ("9999[-_.]99[-_.]99", "9" * 8)}
     # Path.glob would include hidden files.
     matches = {match for one in dated for match in glob.glob(one, root_dir=base, recursive=True)}  # noqa: PTH207
     wanted = (m for m in matches if not any(map(_is_bookkeeping, set(Path(m).parts) - set(Path(pattern).parts))))
     return {path for match in wanted for path in _data_files(base / match)}
+
+
+def _in_any_case(text: str) -> str:
+    return "".join(f"[{mark.lower()}{mark.upper()}]" if mark.isalpha() else mark for mark in text)
 
 
 def _is_bookkeeping(name: str) -> bool:

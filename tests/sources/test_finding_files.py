@@ -39,3 +39,10 @@ def test_values_that_stand_as_names_are_not_printed(tmp_path, files):
     report = cp.validate(contract("schema: [{name: a, type: 'struct<x:int>', pii: true}]"), tmp_path).to_dict()
     assert any(result["outcome"] == "failed" for result in report["results"])
     assert "hidden" not in json.dumps(report)
+
+
+@pytest.mark.parametrize("pattern", ["*.csv", "*.CSV", "s_{date}.csv"])
+def test_an_ending_matches_in_any_letter_case(tmp_path, pattern):
+    for name in ("s_20260301.csv", "s_20260302.CSV", "s_20260303.tsv"):
+        (tmp_path / name).touch()
+    assert [file.path.suffix for file in find_files(str(tmp_path / pattern))] == [".csv", ".CSV"]

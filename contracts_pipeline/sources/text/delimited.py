@@ -56,7 +56,9 @@ class DelimitedReader:
         if len(header.cells) == 1 and len(candidates) > 1:
             self._refuse_other_delimiter(header, root)
             self._delimiter, self._width = _ONE_COLUMN, 1
-        self._padded = self._width > 1 and _is_padded(start[header.line - skipped - 1], self._delimiter)
+        names = start[header.line - skipped - 1]
+        self._padded = self._width > 1 and _is_padded(names, self._delimiter)
+        self._aligned = self._padded and names.count(f" {self._delimiter}") == names.count(self._delimiter)
         self.delimiter: str | None = self._delimiter
         self.names_may_be_data = self._grid.names_may_be_data
 
@@ -78,6 +80,7 @@ class DelimitedReader:
                     lines = count_line_ends(block) + (block[-1] not in "\r\n")
                     kept = [cells for _, cells in self._checked(rows.until(line + lines))]
                     columns = [texts(cells) for cells in zip(*kept, strict=True)]
+                    columns = [pc.utf8_rtrim(cells, " ") for cells in columns] if self._aligned else columns
                     line = rows.line
                 else:
                     line += count_line_ends(block)
