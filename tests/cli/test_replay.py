@@ -101,6 +101,6 @@ schema:
 slaProperties: [{property: latency, value: 1, unit: h, element: visits.t}]
 """)
     command = ("replay", "--source", "./table", "--now", NOW.isoformat())
-    assert "shop.yaml#" in cli(*command, "shop.yaml").err
+    assert "add #carts" in cli(*command, "shop.yaml").err
     done = cli(*command, "shop.yaml#visits")
     assert (done.code, done.out.split()[0]) == (1, "visits")
