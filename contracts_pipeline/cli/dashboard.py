@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from contracts_pipeline import words
-from contracts_pipeline.cli.common import NowOption, emit
+from contracts_pipeline.cli.common import NowOption, emit, refuse_to_overwrite
 from contracts_pipeline.cli.progress import progress
 
 if TYPE_CHECKING:
@@ -23,6 +23,7 @@ def dashboard(
     now: NowOption = None,
 ) -> None:
     """Compute the compliance tables from the history, and write them as a page."""
+    refuse_to_overwrite(output, [])
     with progress() as show:
         from contracts_pipeline.dashboard.build import build_dashboard
         from contracts_pipeline.dashboard.page.render import render_page

@@ -48,7 +48,7 @@ _QUERIES = {
                CASE WHEN open_breaches > 0 THEN 'breached'
                     WHEN registered.status = 'retired' THEN 'retired'
                     WHEN registered.status = 'draft' AND last_checked_at ISNULL THEN 'draft'
-                    WHEN NOT lately(last_judged_at) THEN 'unchecked'
+                    WHEN NOT lately(last_judged_at) OR file_is_invalid THEN 'unchecked'
                     WHEN checks_without_verdict > 0 OR coalesce(registered.version, last_whole_run_at::TEXT) ISNULL
                     THEN 'partly_checked' ELSE 'met' END AS state,
                compliance_percent, {_COUNTS}, mean_minutes_to_recover, runs, last_checked_at,
@@ -58,7 +58,7 @@ _QUERIES = {
                coalesce(state NOT IN ('draft', 'retired') AND review_due < day_of(as_of()), false) AS review_overdue
         FROM figures LEFT JOIN registered USING (contract_id) LEFT JOIN latest USING (contract_id)
         LEFT JOIN monitored USING (contract_id) LEFT JOIN unjudged USING (contract_id)
-        LEFT JOIN broken USING (contract_id)""",
+        LEFT JOIN broken USING (contract_id) LEFT JOIN unloadable USING (contract_id)""",
     tables.DAILY_TREND: f"""
         SELECT day, {OUTCOME_SUMS}, coalesce(any_value(run_count), 0) AS runs, count(contract_id) AS contracts_checked,
                count(*) FILTER (checks_failed + checks_errored > 0) AS contracts_breached
@@ -146,6 +146,14 @@ def build_dashboard(
 def _tables(session: Session) -> dict[TableSpec, pa.Table]:
     slas = session.store.stream(SLAS, ["contract_id", "version", "check_id", "category"])
     session.keep("promises", "FROM slas", slas=slas)
+    invalid = session.store.stream(tables.ALERT_STATE, where=[("kind", "=", "invalid_file")])
+    session.keep(
+        "unloadable",
+        """
+        SELECT DISTINCT contract_id, true AS file_is_invalid
+        FROM invalid WHERE incident_id NOTNULL AND opened_at <= as_of()""",
+        invalid=invalid,
+    )
     session.keep(
         "ages",
         """

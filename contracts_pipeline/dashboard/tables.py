@@ -138,9 +138,14 @@ FRESHNESS = _table(
 
 TABLES = (OVERALL, BY_CONTRACT, BY_CHECK_TYPE, DAILY_TREND, BREACH_SUMMARY, FRESHNESS)
 
-# The alerts own this table, and are built on the dashboard's figures, so only what is read of it is named here.
+# The alerts own these tables, and are built on the dashboard's figures, so only what is read of them is named here.
 DELIVERIES = TableSpec(
     name="contract_alert_deliveries",
     description="Who was told what, and when.",
     schema=pa.schema([("contract_id", TEXT), ("checks", TEXTS), ("channel", TEXT), ("event_at", TIME)]),
+)
+ALERT_STATE = TableSpec(
+    name="contract_alert_state",
+    description="The open incidents.",
+    schema=pa.schema([("contract_id", TEXT), ("incident_id", TEXT), ("opened_at", TIME)]),
 )

@@ -64,3 +64,15 @@ def test_dagster_materialises_the_tables_daily(governance):
     assert (
         found[key[OVERALL]]["compliance_percent"].value == governance.store.rows(OVERALL)[0]["compliance_percent"] == 75
     )
+
+
+def test_a_contract_whose_file_broke_is_not_shown_as_met(cli, here):
+    (here / "rows.csv").write_text("a\n1\n")
+    path = write_contract(here / "contracts", "source: ../rows.csv\nschema: [{name: a, type: int}]")
+    whole = path.read_text()
+    for text, state in ((whole, "1 met"), (whole + "oops: 1", "1 not checked"), (whole, "1 met")):
+        path.write_text(text)
+        cli("monitor")
+        assert f"Contracts now: {state}." in cli("dashboard").out
+    assert cli("dashboard", "--output", path).code == 2
+    assert path.read_text() == whole
