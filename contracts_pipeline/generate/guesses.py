@@ -15,6 +15,7 @@ from contracts_pipeline.generate.sketch import Guess, Keys, Sketch
 _ENOUGH_ROWS = 10
 _MOST_VALUES = 20
 _ROWS_PER_VALUE = 5
+_LONGEST_PHRASE = 24  # words and signs
 _ID = {"id", "key", "uuid", "guid", "sk", "pk"}
 _NEARLY_ID = {"code", "number", "no", "num", "ref", "reference", "sku", "line", "seq", "version"}
 _CATEGORY = re.compile(
@@ -40,8 +41,7 @@ def mark_personal(sketch: Sketch, profile: Profile | None) -> set[ColumnPath]:
         elif reason := _why_personal(path, column, texts, sketch.heading.name):
             marked.add(path)
             sketch.guesses.append(Guess({(*at, "pii"): True}, reason))
-        if path in marked and "description" in column:
-            column["description"] = _without(texts, column["description"])
+    _clean_comments(sketch, profile, marked)
     return marked
 
 
@@ -57,11 +57,31 @@ def _why_personal(path: ColumnPath, column: Keys, texts: list[str], table: str) 
     return kind and f"values look like {kind}"
 
 
-def _without(values: list[str], comment: str) -> str:
-    """A comment may give a real value as its example."""
-    for value in sorted((value for value in values if len(value) > 3 and value in comment), key=len, reverse=True):
-        comment = re.sub(rf"(?<!\w){re.escape(value)}(?!\w)", "…", comment)
-    return comment
+def _clean_comments(sketch: Sketch, profile: Profile | None, marked: set[ColumnPath]) -> None:
+    """A comment may give a real value as its example, and not only that of its own column."""
+    holders = [(sketch.keys, False), *((column, path in marked) for _, path, column in sketch.columns())]
+    comments = [
+        (keys, is_marked, _phrases(keys["description"])) for keys, is_marked in holders if keys.get("description")
+    ]
+    held = profile.held(marked, set().union(*(phrases for *_, phrases in comments))) if profile else set()
+    for keys, is_marked, phrases in comments:
+        comment = keys["description"]
+        for value in sorted(phrases & held, key=len, reverse=True):
+            if _is_telling(value) or (is_marked and len(value) > 2):
+                comment = re.sub(rf"(?<!\w){re.escape(value)}(?!\w)", "…", comment)
+        # The example may be of a row that was not read.
+        keys["description"] = personal.without_values(comment) if is_marked else comment
+
+
+def _phrases(comment: str) -> set[str]:
+    """Each run of words and signs that could be a value."""
+    spans = [token.span() for token in re.finditer(r"\w+|\S", comment)]
+    return {comment[start:end] for at, (start, _) in enumerate(spans) for _, end in spans[at : at + _LONGEST_PHRASE]}
+
+
+def _is_telling(value: str) -> bool:
+    """Two columns share a code, a small number or a word such as `unknown` by chance."""
+    return len(value) > 2 and not re.fullmatch(r"[A-Z0-9]{3}|\d{4}", value) and not _STATES.fullmatch(value)
 
 
 def allowed_values(sketch: Sketch, profile: Profile, sensitive: Collection[ColumnPath]) -> Iterator[Guess]:
@@ -72,6 +92,8 @@ def allowed_values(sketch: Sketch, profile: Profile, sensitive: Collection[Colum
         is_steady = len(counts) > 1 and sum(counts.values()) >= max(_ENOUGH_ROWS, _ROWS_PER_VALUE * len(counts))
         if is_steady and _are_labels([*filter(None, path.steps)][-1], counts):
             values = sorted(counts)
+            if profile.held(sensitive, list(filter(_is_telling, values))):
+                continue  # a copy of personal data under a harmless name
             yield Guess({(*at, "allowed_values"): values}, "every value seen", (f"allowed_values:{path}",))
 
 

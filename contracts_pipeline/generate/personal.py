@@ -99,6 +99,10 @@ def kind_of_value(value: str) -> str | None:
     return next(kind for kind, pattern in _VALUES.items() if pattern.search(value))
 
 
+def without_values(comment: str) -> str:
+    return re.sub(rf"(?:{_ANY_VALUE.pattern})(?:[.-]?\w)*", "…", comment)
+
+
 def kind_by_values(values: Sequence[str]) -> str | None:
     """One email address or secret is enough. Cards and names can be matched by chance, so they need a share."""
     if kinds := Counter(filter(None, map(kind_of_value, values))):

@@ -1,6 +1,6 @@
 """The first rows of a table, which are all that a guess may go by."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import closing
 
 import pyarrow as pa
@@ -23,6 +23,10 @@ def batches_of(table: Table, columns: Sequence[str]) -> Iterator[pa.RecordBatch]
         raise
     except Exception:  # the readers' own text may quote a value
         raise SourceError(f"{table.label}: its rows cannot be read; a data file may be missing or damaged") from None
+
+
+def _is_text(stored: pa.DataType) -> bool:
+    return bool(pa.types.is_string(stored) or pa.types.is_large_string(stored))
 
 
 class Profile:
@@ -58,14 +62,25 @@ class Profile:
         else:
             self.values[path] = values.cast(pa.large_string()) if pa.types.is_string_view(stored) else values
 
+    def _within(self, path: ColumnPath) -> Iterator[pa.ChunkedArray]:
+        return (values for at, values in self.values.items() if at.steps[: len(path.steps)] == path.steps)
+
     def texts(self, path: ColumnPath) -> list[str]:
         """Distinct strings and integers of the column and its parts, spread over the rows."""
         found: list[str] = []
-        for at, values in self.values.items():
-            is_text = pa.types.is_string(values.type) or pa.types.is_large_string(values.type)
-            if at.steps[: len(path.steps)] == path.steps and (is_text or pa.types.is_int64(values.type)):
+        for values in self._within(path):
+            if _is_text(values.type) or pa.types.is_int64(values.type):
                 distinct = values.unique().drop_null()
                 found += map(str, distinct[:: -(-len(distinct) // _MOST_DISTINCT) or 1].to_pylist())
+        return found
+
+    def held(self, paths: Collection[ColumnPath], texts: Collection[str]) -> set[str]:
+        """Those of the texts that are a value of one of the columns or their parts."""
+        found: set[str] = set()
+        wanted = pa.array(list(texts), pa.large_string())
+        for values in (values for path in paths if texts for values in self._within(path)):
+            if _is_text(values.type) or pa.types.is_integer(values.type) or pa.types.is_date(values.type):
+                found.update(wanted.filter(pc.is_in(wanted, values.unique().cast(pa.large_string()))).to_pylist())
         return found
 
     def counts(self, path: ColumnPath, most: int) -> dict[str, int] | None:

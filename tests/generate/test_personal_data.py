@@ -48,3 +48,20 @@ def test_a_name_depends_on_what_it_names():
 @pytest.mark.parametrize("value", ["2026-03-01 10:00:00+01:00", "1.2.3", "12:30:45", "1718000000000000", "JAN", "A-17"])
 def test_harmless_values(value):
     assert kind_by_values([value]) is None
+
+
+def test_values_do_not_leak_through_other_comments_or_columns(store, drafted):
+    rows = 6000
+    fields = {
+        "email": ("Such as u4001@corp.com, or unseen@corp.com.", [f"u{n}@corp.com" for n in range(rows)]),
+        "surname": ("Like Quo or van der Zed", ["Quo", "van der Zed", "Okonkwo", "unknown"] * (rows // 4)),
+        "role": ("Set by u4003@corp.com, else unknown", ["Okonkwo", "staff"] * (rows // 2)),
+        "status": ("Ask team@corp.com", ["open", "unknown"] * (rows // 2)),
+    }
+    schema = pa.schema(pa.field(name, pa.string(), metadata={"comment": said}) for name, (said, _) in fields.items())
+    store(pa.table([values for _, values in fields.values()], schema=schema), description="From u13@corp.com on")
+    draft = drafted()
+    assert draft.contract.description == "From … on"
+    comments = [column.description for column in draft.columns.values()]
+    assert comments == ["Such as …, or ….", "Like … or …", "Set by …, else unknown", "Ask team@corp.com"]
+    assert "Okonkwo" not in draft.shown and list(draft.columns["status"].allowed_values) == ["open", "unknown"]
