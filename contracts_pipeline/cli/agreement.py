@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from contracts_pipeline.cli.common import OutputOption, emit, refuse_to_overwrite
+from contracts_pipeline.cli.generate import ForceOption
 from contracts_pipeline.errors import ContractError, InvalidContract
 
 
@@ -13,6 +14,7 @@ def agreement(
     paths: Annotated[list[Path] | None, typer.Argument(help="The same as --contract.")] = None,
     contract: Annotated[list[Path] | None, typer.Option("--contract", "-c", help="Contract files or folders.")] = None,
     output: OutputOption = None,
+    force: ForceOption = False,
 ) -> None:
     """Write the agreement between a table's producer and its consumers, as Markdown."""
     from contracts_pipeline.formats.agreement import agreement as rendered
@@ -24,5 +26,19 @@ def agreement(
     tree = read_tree(named)
     if tree.problems:
         raise InvalidContract(tree.problems)
+    output = None if str(output) == "-" else output
     refuse_to_overwrite(output, named)
-    emit("\n\n".join(map(rendered, tree.contracts)), output)
+    text = "\n\n".join(map(rendered, tree.contracts))
+    if output and not force and _would_lose(output, text):
+        raise ContractError(
+            f"{output} exists, and was left as it is; add --force to replace it, or name another --output"
+        )
+    emit(text, output)
+
+
+def _would_lose(file: Path, text: str) -> bool:
+    """People sign an agreement in its file, so unlike a report it cannot be made again."""
+    try:
+        return file.is_file() and file.read_text(encoding="utf-8") not in ("", f"{text}\n")
+    except (OSError, ValueError):
+        return True

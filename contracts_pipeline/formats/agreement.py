@@ -150,6 +150,8 @@ def _service_levels(contract: Contract, checks: Sequence[Check]) -> Iterator[str
             continue
         label = check.kind.replace("_", " ").capitalize() + (f" {check.subject}" if check.subject else "")
         promise = worded.get(check.id) or queries.get(check.id, "") + check.promised
+        if check.kind == "unique" and len(check.needs) > 1:
+            label, promise = "Key", f"Each combination of {', '.join(map(str, check.needs))} is {promise}."
         if check.id in worded and check.tolerance:
             promise += f" {words.number(check.tolerance)}% of rows may break this."
         text = " ".join(filter(None, (described.get(check.id), promise)))

@@ -59,3 +59,17 @@ def test_users_text_stays_text():
     )
     page = MarkdownIt().enable("table").render(agreement(contract(body)))
     assert page.count("&lt;b&gt;x&lt;/b&gt; | [a](http://b) @all # h") == 4
+
+
+def test_a_signed_agreement_is_replaced_only_when_asked(cli, here):
+    cli("new", "--template", "vendor", "-o", "a.yaml")
+    assert [cli("agreement", "a.yaml", "-o", "a.md").code for _ in range(2)] == [0, 0]
+    file = here / "a.md"
+    text = file.read_text()
+    assert "| Key | Each combination of day, channel, campaign_id is unique. |" in text
+    file.write_text(f"{text}Signed")
+    refused = cli("agreement", "a.yaml", "-o", "a.md")
+    assert (refused.code, file.read_text()) == (2, f"{text}Signed") and "--force" in refused.err
+    assert (cli("agreement", "a.yaml", "-o", "a.md", "--force").code, file.read_text()) == (0, text)
+    assert cli("agreement", "a.yaml", "-o", "a.yaml", "--force").code == 2
+    assert cli("agreement", "a.yaml", "-o", "-").out == text
