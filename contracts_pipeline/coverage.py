@@ -8,7 +8,7 @@ from pathlib import Path
 
 from contracts_pipeline.contract.model import Contract
 from contracts_pipeline.contract.source import expanded, is_path, is_uri, table_name
-from contracts_pipeline.errors import SourceError
+from contracts_pipeline.errors import ContractError, SourceError
 from contracts_pipeline.settings import Settings
 
 _PRECEDENCE = ("active", "deprecated", "draft")
@@ -78,6 +78,17 @@ def schemas_named(sources: Iterable[str | None]) -> list[tuple[str, str]]:
             with suppress(ValueError):
                 found.add(table_name(source)[:2])
     return sorted(found)
+
+
+def split_schema(catalog: str | None, schema: str | None) -> tuple[str | None, str | None]:
+    """The flags `--catalog` and `--schema`, of which the second may name both."""
+    catalog = catalog and catalog.strip("`")
+    if schema and "." in schema:
+        inner, schema = (part.strip("`") for part in schema.split(".", 1))
+        if catalog not in (None, inner):
+            raise ContractError(f"the flags name two catalogs, {catalog} and {inner}")
+        catalog = inner
+    return catalog, schema and schema.strip("`")
 
 
 def schema_location(settings: Settings, catalog: str, schema: str | None = None) -> str:

@@ -34,7 +34,14 @@ def coverage(
     output: OutputOption = None,
 ) -> None:
     """List the tables of a schema that have no contract."""
-    from contracts_pipeline.coverage import claims_of, coverage_of, folders_in, schema_location, schemas_named
+    from contracts_pipeline.coverage import (
+        claims_of,
+        coverage_of,
+        folders_in,
+        schema_location,
+        schemas_named,
+        split_schema,
+    )
     from contracts_pipeline.settings import load_settings
     from contracts_pipeline.tree import contract_files, read_tree
 
@@ -47,9 +54,9 @@ def coverage(
     tree = read_tree(paths or (contract_files(DEFAULT_FOLDER) if DEFAULT_FOLDER.is_dir() else ()))
     if tree.problems:
         complain("\n".join(map(str, tree.problems)))
+    catalog, schema = split_schema(catalog, schema)
     if schema:
-        *above, schema = schema.split(".", 1)
-        schemas = [(above[0] if above else catalog or "main", schema)]
+        schemas = [(catalog or "main", schema)]
     elif catalog:
         schemas = [(catalog, name) for name in folders_in(schema_location(settings, catalog), catalog, settings)]
     elif not (schemas := schemas_named(contract.source for contract in tree.contracts)):

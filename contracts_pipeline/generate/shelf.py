@@ -29,7 +29,8 @@ class Shelf:
         self.prints = str(output) == "-"
         self.file = output if output.suffix.lower() in (".yaml", ".yml") and not output.is_dir() else None
         self.folder = Path() if self.prints else output.parent if self.file else output
-        if self.folder.exists() and not self.folder.is_dir():
+        is_other_file = not self.file and output.suffix.lower() in (".json", ".md", ".txt")
+        if (self.folder.exists() or is_other_file) and not self.folder.is_dir():
             raise ContractError(f"{self.folder}: --output takes a folder, a file that ends in .yaml, or - to print")
         self._settings = settings
         self._force = force

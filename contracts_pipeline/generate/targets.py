@@ -6,7 +6,7 @@ from pathlib import Path, PurePosixPath
 
 from contracts_pipeline import words
 from contracts_pipeline.contract.source import format_of, is_path, table_name
-from contracts_pipeline.coverage import schema_location, tables_in
+from contracts_pipeline.coverage import schema_location, split_schema, tables_in
 from contracts_pipeline.errors import ContractError, SourceError
 from contracts_pipeline.generate.from_json import Described, read_export
 from contracts_pipeline.settings import Settings
@@ -27,11 +27,14 @@ def split_names(
     catalog: str | None, schema: str | None, table: str | None
 ) -> tuple[str | None, str | None, str | None]:
     """`--table main.sales.orders` and `--schema main.sales` mean what they say."""
-    if table and "." in table and not (catalog and schema):
-        schema, _, table = table.rpartition(".")
-    if schema and "." in schema:
-        catalog, _, schema = schema.partition(".")
-    return catalog and catalog.strip("`"), schema and schema.strip("`"), table and table.strip("`")
+    catalog, schema = split_schema(catalog, schema)
+    if table and "." in table and (not (catalog and schema) or table.startswith((f"{catalog}.", f"{schema}."))):
+        above, _, table = table.rpartition(".")
+        catalog, inner = split_schema(catalog, above)
+        if schema not in (None, inner):
+            raise ContractError(f"the flags name two schemas, {schema} and {inner}")
+        schema = inner
+    return catalog, schema, table and table.strip("`")
 
 
 def _full_name(catalog: str, schema: str, table: str) -> str | None:
