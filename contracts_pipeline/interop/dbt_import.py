@@ -25,6 +25,7 @@ _WAREHOUSE_TYPES = {
     "timestamp_ntz": "timestamp_ntz",
 }
 _LIKELY_TYPES = {r"_(at|ts|timestamp)$": "timestamp", r"(^|_)date$": "date", r"^(is|has)_": "boolean"}
+_PII_TAG = re.compile(r"(?<!no[-_ ])(?<!no[nt][-_ ])(?<!non)pii", re.I)
 _PERIODS = {"minute": "m", "hour": "h", "day": "d"}
 _COMBINATION = "dbt_utils.unique_combination_of_columns"
 _PARENT = re.compile(r"""\s*(?:\{\{\s*)?(?:ref|source)\(\s*(?:['"][^'"]+['"]\s*,\s*)?['"]([^'"]+)['"].*""", re.S)
@@ -125,8 +126,13 @@ class _Model:
         node, made = self._node, self._made
         self._describe()
         columns = [_settings(column) for column in _entries(node, "columns")]
+        listed = {_name(column).lower() for column in columns}
         for column in columns:
-            self._add_column(column)
+            # dbt lists a struct's field as a column, which the table would then seem to lack.
+            if "." in (name := _name(column)) and (outer := name.partition(".")[0]).lower() in listed:
+                made.leave_out(f"the field {name}", f"declare it under the 'fields' of {outer}")
+            else:
+                self._add_column(column)
         for holder, names in (*((column, [_name(column)]) for column in columns), (node, [])):
             for constraint in _entries(holder, "constraints"):
                 self._constraint(constraint, names or _list(constraint, "columns"))
@@ -172,7 +178,7 @@ class _Model:
         more = {
             "pii": meta.get("pii") is True
             or meta.get("contains_pii") is True
-            or "pii" in str(node.get("tags")).lower(),
+            or bool(_PII_TAG.search(str(node.get("tags")))),
             "classification": meta.get("classification"),
             "description": self._text(node),
         }
@@ -243,9 +249,11 @@ class _Model:
         if not isinstance(values, list) or any(isinstance(v, dict | list) or "{{" in str(v) for v in values):
             return self._made.leave_out(what, "its values are not written out")
         values = [value for value in values if value is not None]
+        if not values:
+            return self._made.leave_out(what, "it lists no values")
         if arguments.get("quote") is False:
             values = list(map(_unquoted, values))
-        if name in self._made.untyped and values:
+        if name in self._made.untyped:
             kinds = {type(value) for value in values}
             column["type"] = "boolean" if kinds == {bool} else "number" if kinds <= {int, float} else "string"
         if where or "allowed_values" in column:

@@ -114,3 +114,17 @@ def test_an_export_comes_back_and_names_the_rest():
     assert promises(back) == {id: s for id, s in promises(stated).items() if id not in ("unique:kind", "range:id")}
     assert (back.types, back.description) == (stated.types, stated.description)
     assert [column.allowed_values for column in back.schema] == [column.allowed_values for column in stated.schema]
+
+
+def test_fields_empty_lists_and_negated_tags_make_no_promise(cli, here):
+    (here / "m.yml").write_text("""
+models:
+  - name: m
+    columns:
+      - {name: a, tags: [non_pii], tests: [{accepted_values: {values: []}}]}
+      - {name: b, tags: [contains_pii], data_type: struct}
+      - {name: b.x, data_type: int, tests: [not_null]}
+""")
+    made = cli("import", "m.yml", "-o", "m.yaml")
+    assert made.code == 0 and "left out the field b.x" in made.err and "it lists no values" in made.err
+    assert [(column.name, bool(column.pii)) for column in cp.load("m.yaml").schema] == [("a", False), ("b", True)]
