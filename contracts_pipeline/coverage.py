@@ -6,12 +6,10 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from contracts_pipeline.contract.model import Contract
+from contracts_pipeline.contract.model import PRECEDENCE, Contract
 from contracts_pipeline.contract.source import expanded, is_path, is_uri, table_name
 from contracts_pipeline.errors import ContractError, SourceError
 from contracts_pipeline.settings import Settings
-
-_PRECEDENCE = ("active", "deprecated", "draft")
 
 
 @dataclass(frozen=True)
@@ -64,8 +62,8 @@ def claims_of(contracts: Iterable[Contract], settings: Settings) -> list[Claim]:
 
 def coverage_of(settings: Settings, catalog: str, schema: str, claims: Iterable[Claim]) -> Coverage:
     """A retired contract covers nothing. Raises SourceError if the schema cannot be listed."""
-    live = (claim for claim in claims if claim.status in _PRECEDENCE)
-    held = {claim.place: claim for claim in sorted(live, key=lambda claim: -_PRECEDENCE.index(claim.status))}
+    live = (claim for claim in claims if claim.status in PRECEDENCE and claim.status != "retired")
+    held = {claim.place: claim for claim in sorted(live, key=lambda claim: -PRECEDENCE.index(claim.status))}
     location = schema_location(settings, catalog, schema)
     tables = tables_in(location, f"{catalog}.{schema}", settings)
     return Coverage(catalog, schema, {table: held.get(place_of(f"{location}/{table}", settings)) for table in tables})

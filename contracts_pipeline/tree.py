@@ -12,7 +12,7 @@ from contracts_pipeline.contract import yaml_document
 from contracts_pipeline.contract.keys import ForeignKey, foreign_keys
 from contracts_pipeline.contract.lint.columns import written_columns
 from contracts_pipeline.contract.lint.readiness import STATUS_BY_FOLDER
-from contracts_pipeline.contract.model import Contract
+from contracts_pipeline.contract.model import PRECEDENCE, Contract
 from contracts_pipeline.contract.origin import KeyPath
 from contracts_pipeline.errors import ContractError, InvalidContract, Problem
 from contracts_pipeline.loading import contracts_at, file_and_table
@@ -22,7 +22,6 @@ from contracts_pipeline.words import did_you_mean
 CHANGE_REQUEST_ENDING = ".change.yaml"
 _NO_CONTRACTS_IN = ("_delta_log", "__pycache__", "node_modules", "site-packages")
 _NOT_CONTRACTS = ("defs.yaml", "defs.yml", "workspace.yaml", "dagster.yaml")
-_PRECEDENCE = ("active", "deprecated", "draft", "retired")
 
 
 @dataclass(frozen=True)
@@ -73,7 +72,7 @@ def read_tree(paths: Iterable[Path]) -> Tree:
             tables = [table for table in _outline(path) if name in (None, table.get("name"))] or [{}]
             tree.broken += [BrokenFile(path, error.problems, **table) for table in tables]
     by_name: dict[str, Contract] = {}
-    for contract in sorted(loaded, key=lambda contract: _PRECEDENCE.index(contract.status)):
+    for contract in sorted(loaded, key=lambda contract: PRECEDENCE.index(contract.status)):
         first = by_name.setdefault(contract.name, contract)
         if first is not contract:
             problem = contract.origin.problem(("name",), f"the name '{contract.name}' is taken by {first.origin.label}")

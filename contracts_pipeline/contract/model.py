@@ -38,6 +38,7 @@ NOBODY = "unknown"  # the team or contact of a contract whose file, in another f
 
 Severity = Literal["high", "medium", "low"]
 Status = Literal["draft", "active", "deprecated", "retired"]
+PRECEDENCE = ("active", "deprecated", "draft", "retired")  # which contract stands, of several for one name or table
 
 
 @with_config(SECTION)

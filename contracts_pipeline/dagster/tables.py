@@ -8,14 +8,12 @@ import dagster as dg
 
 from contracts_pipeline.checks.base import Check
 from contracts_pipeline.checks.compiler import compile_checks
-from contracts_pipeline.contract.model import Contract
+from contracts_pipeline.contract.model import PRECEDENCE, Contract
 from contracts_pipeline.dagster.names import asset_key, identifier
 from contracts_pipeline.tree import BrokenFile, Tree
 
 FILE_CHECK = "contract"
 DefinedElsewhere = Mapping[dg.AssetKey, Collection[str]]  # each asset with the names of its own checks
-
-_PRECEDENCE = ("active", "deprecated", "draft", "retired")
 
 
 @dataclass(frozen=True)
@@ -84,7 +82,7 @@ def tables_of(tree: Tree, folder: Path, defined_elsewhere: DefinedElsewhere | No
     def table_at(key: dg.AssetKey) -> Table:
         return tables.setdefault(key, Table(key, external=key not in elsewhere, taken=elsewhere.get(key, ())))
 
-    for contract in sorted(tree.contracts, key=lambda contract: (_PRECEDENCE.index(contract.status), contract.name)):
+    for contract in sorted(tree.contracts, key=lambda contract: (PRECEDENCE.index(contract.status), contract.name)):
         key = asset_key(contract.source, contract.name)
         table_at(key).add(contract)
     for file in tree.broken:

@@ -26,6 +26,7 @@ def test_a_ready_contract_passes(cli, here):
         ("description: Of the buyer., ", "", "columns without a description: email"),
         ("consumers: [", "# [", "no consumer"),
         (", contact: finance@example.com", "", "the consumer finance has no contact"),
+        ("contact: t@example.com", "contact: your-team@example.com", "the producer has no contact"),
         ("contact: t@example.com", "contact: TODO", "the producer has no contact"),
         ("freshness: 1h, ", "", "stale data"),
         (", row_count: {min: 1}", "", "volume"),

@@ -15,7 +15,7 @@ STATUS_BY_FOLDER = {
     "deprecated": "deprecated",
     "retired": "retired",
 }
-_PLACEHOLDERS = (NOBODY, "todo", "tbd", "changeme", "?", "-", "n/a")
+_PLACEHOLDERS = (NOBODY, "your-team", "your-team@example.com", "todo", "tbd", "changeme", "?", "-", "n/a")
 # What to add to a native file, and to an ODCS file where the standard has a key for it.
 _ADVICE = {
     "freshness": ("sla.freshness or sla.delivery", "latency or timeOfAvailability under slaProperties"),
