@@ -14,7 +14,7 @@ from contracts_pipeline.contract.model import Contract
 from contracts_pipeline.errors import ContractError
 from contracts_pipeline.governance import history
 from contracts_pipeline.governance.store import Store
-from contracts_pipeline.report import Report, Result
+from contracts_pipeline.report import Report, unmeasured_report
 from contracts_pipeline.tree import Tree
 from contracts_pipeline.validation import Options
 
@@ -96,10 +96,5 @@ def checked(contract: Contract, options: Options, data: object = None) -> Report
 
 
 def unchecked(contract: Contract, only: Collection[str] | None, cause: str, now: datetime | None = None) -> Report:
-    results = tuple(
-        Result(id=c.id, category=c.category, outcome="error", severity=c.severity, promised=c.promised, message=cause)
-        for c in compile_checks(contract)
-        if only is None or c.id in only
-    )
-    at = (now or datetime.now(UTC)).astimezone(UTC)
-    return Report(contract=contract.name, version=contract.version, source=None, checked_at=at, results=results)
+    checks = (check for check in compile_checks(contract) if only is None or check.id in only)
+    return unmeasured_report(contract, checks, cause, (now or datetime.now(UTC)).astimezone(UTC))

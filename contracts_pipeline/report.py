@@ -1,11 +1,12 @@
 """The result of validating one contract. It holds no data value, unless samples were asked for."""
 
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from datetime import datetime
 from typing import Any
 
-from contracts_pipeline.checks.base import Outcome
-from contracts_pipeline.contract.model import Severity
+from contracts_pipeline.checks.base import Check, Outcome
+from contracts_pipeline.contract.model import Contract, Severity
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -77,3 +78,12 @@ def violates(result: Result, *, strict: bool = False) -> bool:
 def worst_first(results: tuple[Result, ...]) -> list[Result]:
     order = ("failed high", "error", "failed medium", "failed low", "skipped", "passed")
     return sorted(results, key=lambda r: order.index(f"failed {r.severity}" if r.outcome == "failed" else r.outcome))
+
+
+def unmeasured_report(contract: Contract, checks: Iterable[Check], cause: str, now: datetime) -> Report:
+    """For a run that measured nothing: an `error` for every check."""
+    results = tuple(
+        Result(id=c.id, category=c.category, outcome="error", severity=c.severity, promised=c.promised, message=cause)
+        for c in checks
+    )
+    return Report(contract=contract.name, version=contract.version, source=None, checked_at=now, results=results)

@@ -22,7 +22,7 @@ from contracts_pipeline.engines.queries import Parent
 from contracts_pipeline.errors import ContractError, SourceError
 from contracts_pipeline.loading import load
 from contracts_pipeline.parents import Parents
-from contracts_pipeline.report import Report, Result
+from contracts_pipeline.report import Report, Result, unmeasured_report
 from contracts_pipeline.settings import Settings, load_settings
 from contracts_pipeline.sources.locate import open_table
 from contracts_pipeline.sources.table import Table
@@ -61,14 +61,7 @@ def observe(contract: Contract, options: Options, data: object = None) -> Report
     try:
         return run_checks(contract, options, data)
     except SourceError as error:
-        results = tuple(_result(check, Verdict("error", str(error))) for check in _selected(contract, options))
-        return Report(
-            contract=contract.name,
-            version=contract.version,
-            source=None,
-            checked_at=moment_of(contract, options),
-            results=results,
-        )
+        return unmeasured_report(contract, _selected(contract, options), str(error), moment_of(contract, options))
 
 
 def run_checks(contract: Contract, options: Options, data: object = None) -> Report:

@@ -78,6 +78,21 @@ class Check(ABC):
 
 
 @dataclass(frozen=True, kw_only=True)
+class ColumnCheck(Check):
+    """A check of one column, which gives it its id."""
+
+    column: ColumnPath
+
+    @property
+    def subject(self) -> str:
+        return str(self.column)
+
+    @property
+    def needs(self) -> Collection[ColumnPath]:
+        return (self.column,)
+
+
+@dataclass(frozen=True, kw_only=True)
 class RowCheck(Check):
     """Counts the rows that break a promise. Its first measure is that count, and also finds samples."""
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from contracts_pipeline import words
-from contracts_pipeline.checks.base import Check, Verdict, tolerated
+from contracts_pipeline.checks.base import Check, ColumnCheck, Verdict, tolerated
 from contracts_pipeline.checks.facts import Occasion
 from contracts_pipeline.checks.measures import Count, Measure, Unparsed
 from contracts_pipeline.contract.columns import ColumnPath
@@ -13,13 +13,8 @@ from contracts_pipeline.contract.types import DataType
 
 
 @dataclass(frozen=True, kw_only=True)
-class _ShapeCheck(Check):
+class _ShapeCheck(ColumnCheck):
     category = "schema"
-    column: ColumnPath
-
-    @property
-    def subject(self) -> str:
-        return str(self.column)
 
     @property
     def needs(self) -> Collection[ColumnPath]:

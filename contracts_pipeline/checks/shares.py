@@ -7,7 +7,7 @@ from decimal import Decimal
 from typing import Any
 
 from contracts_pipeline import words
-from contracts_pipeline.checks.base import Check, PredicateCheck, Verdict, share_at_least
+from contracts_pipeline.checks.base import Check, ColumnCheck, PredicateCheck, Verdict, share_at_least
 from contracts_pipeline.checks.clock import Window, recent_window
 from contracts_pipeline.checks.facts import Occasion
 from contracts_pipeline.checks.measures import AllOf, AnyOf, Count, Measure, Missing
@@ -26,20 +26,10 @@ class ShareCheck(Check):
 
 
 @dataclass(frozen=True, kw_only=True)
-class ColumnCompleteness(ShareCheck):
+class ColumnCompleteness(ColumnCheck, ShareCheck):
     kind = "completeness"
     category = "completeness"
     unit = "percent of rows complete"
-
-    column: ColumnPath
-
-    @property
-    def subject(self) -> str:
-        return str(self.column)
-
-    @property
-    def needs(self) -> Collection[ColumnPath]:
-        return (self.column,)
 
     def measures(self, occasion: Occasion) -> Sequence[Measure]:
         return (Count(Missing(self.column)),)

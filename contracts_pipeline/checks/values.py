@@ -1,14 +1,13 @@
 """Checks on the values of one column."""
 
-from collections.abc import Collection
 from dataclasses import dataclass
 from decimal import Decimal
 
 from contracts_pipeline import words
-from contracts_pipeline.checks.base import PredicateCheck, band
+from contracts_pipeline.checks.base import ColumnCheck, PredicateCheck, band
 from contracts_pipeline.checks.facts import Occasion
 from contracts_pipeline.checks.measures import LengthOutside, Limit, Mismatch, Missing, NotAmong, Outside, Predicate
-from contracts_pipeline.contract.columns import ColumnPath, Value
+from contracts_pipeline.contract.columns import Value
 from contracts_pipeline.contract.scalars import without_group_names
 
 
@@ -19,17 +18,8 @@ def spelled(value: Value) -> str:
 
 
 @dataclass(frozen=True, kw_only=True)
-class _ValueCheck(PredicateCheck):
+class _ValueCheck(ColumnCheck, PredicateCheck):
     category = "validity"
-    column: ColumnPath
-
-    @property
-    def subject(self) -> str:
-        return str(self.column)
-
-    @property
-    def needs(self) -> Collection[ColumnPath]:
-        return (self.column,)
 
 
 @dataclass(frozen=True, kw_only=True)
