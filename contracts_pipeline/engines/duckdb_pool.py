@@ -31,6 +31,8 @@ class Connection:
             f"SET TimeZone = {exp.Literal.string(zone).sql('duckdb')}; SET Calendar = 'gregorian';"
             # DuckDB takes every stream for one row, so only the query knows which side of a join fits in memory.
             "SET disabled_optimizers = 'build_side_probe_side';"
+            # With the default, the threads that hash a key wait for each batch to be taken.
+            "SET streaming_buffer_size = '8MB';"
             "SET enable_progress_bar = false; SET python_enable_replacements = false;"
             "SET enable_external_access = false; SET lock_configuration = true"
         )

@@ -1,6 +1,7 @@
 """The embedded engine: which queries answer a set of measures, on DuckDB."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import closing
 from copy import copy
 from dataclasses import replace
 from datetime import timedelta
@@ -18,12 +19,14 @@ from contracts_pipeline.engines.base import one_number
 from contracts_pipeline.engines.duckdb_session import QueryFailed, Session
 from contracts_pipeline.engines.queries import Aggregate, Extreme, Parent, Queries
 from contracts_pipeline.engines.remembered import RememberedPredicates
+from contracts_pipeline.engines.screening import Screening, text_tests
 from contracts_pipeline.errors import SourceError
 from contracts_pipeline.settings import Settings
 from contracts_pipeline.sources.table import Table
 
 if TYPE_CHECKING:
     from contracts_pipeline.contract.rule_sql import RuleSql
+    from contracts_pipeline.engines.new_keys import NewKeys
     from contracts_pipeline.engines.places import Finder
 
 _ROWS_PER_TIMEOUT = 10_000_000
@@ -59,9 +62,14 @@ class EmbeddedEngine:
         other._table, other._queries = part, replace(self._queries, table=part, place=place)
         return other
 
+    def new_keys(self, key: Key) -> "NewKeys":
+        from contracts_pipeline.engines.new_keys import NewKeys
+
+        self._progress(f"looking for duplicates of {key_name(key)}")
+        return NewKeys(self._session, self._queries, key)
+
     def further_duplicates(self, key: Key, pool: Table) -> Any:
         """How many more duplicates the pool has with this engine's rows, which are among its own, than without."""
-        self._progress(f"looking for duplicates of {key_name(key)}")
         try:
             query = self._queries.further_duplicates(key, Parent(pool, self._occasion.layout, key))
             return self._number(self._session.run(query))
@@ -74,16 +82,19 @@ class EmbeddedEngine:
             measure: count for measure in measures if (count := self._known_count(measure)) is not None
         }
         keyed: dict[m.Count, int] = {}
-        for measure in measures:
-            if isinstance(measure, m.Duplicates):
-                numbers[measure], rows = self._duplicates(measure.key)
-                # Hashing a key also counts the rows that have it, which may spare the scan its costliest column.
-                if rows is not None and m.ALL_ROWS in measures and (without := self._missing(measure.key)):
-                    keyed[without] = rows
+        tests = text_tests(self._table, self._occasion.layout, [each for each in measures if each not in numbers])
+        with closing(Screening(self._table, tests)) as screening:
+            for measure in measures:
+                if isinstance(measure, m.Duplicates):
+                    numbers[measure], rows = self._duplicates(measure.key)
+                    # Hashing a key also counts the rows that have it, which may spare the scan its costliest column.
+                    if rows is not None and m.ALL_ROWS in measures and (without := self._missing(measure.key)):
+                        keyed[without] = rows
+            self._progress("scanning rows")
+            numbers |= {count: {} if self._queries.place else 0 for count in screening.cleared()}
         shared = [
             each for each in measures if isinstance(each, Aggregate) and each not in numbers and each not in keyed
         ]
-        self._progress("scanning rows")
         numbers |= self._scan(shared) if shared else {}
         for missing in keyed.keys() & measures:
             total = numbers[m.ALL_ROWS]
@@ -129,19 +140,9 @@ class EmbeddedEngine:
     def _known_count(self, measure: m.Measure | Extreme) -> int | None:
         """Where the table can tell without a query."""
         test = measure.where if isinstance(measure, m.Count) else None
-        if (
-            not isinstance(test, m.Missing | m.Mismatch | m.NotAmong | m.LengthOutside)
-            or test.column != test.column.top
-        ):
-            return None
-        name = self._occasion.layout.found[test.column].name or ""
-        if isinstance(test, m.Missing):
-            return self._table.nulls_in(name)
-        if (values := self._table.values_of(name)) is None:
-            return None
-        from contracts_pipeline.engines.proofs import picks_none
-
-        return 0 if picks_none(test, values) else None
+        if isinstance(test, m.Missing) and test.column == test.column.top:
+            return self._table.nulls_in(self._occasion.layout.found[test.column].name or "")
+        return None
 
     def _scan(self, measures: Sequence[Aggregate]) -> dict[Any, Any]:
         """One query for all. If it fails, its parts run apart, so that one bad rule costs one result."""
@@ -182,7 +183,8 @@ class EmbeddedEngine:
             hashes = self._session.streamed(self._queries.key_hashes(key), repeated_hashes)
             may_repeat = hashes is None or len(hashes) > 0
             repeats = self._number(self._session.run(self._queries.duplicates(key, hashes))) if may_repeat else 0
-            repeats += self._number(self._session.run(self._queries.keys_with_match(key, taken))) if taken else 0
+            if taken and not self.new_keys(key).absent_from(taken):
+                repeats += self._number(self._session.run(self._queries.keys_with_match(key, taken)))
         except QueryFailed as error:
             return m.Unmeasured(str(error)), None
         return repeats, None if hashes is None else hashes.among

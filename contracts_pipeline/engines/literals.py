@@ -31,6 +31,10 @@ _SQL_TYPES = {
 _LARGEST_FLOAT = 3.4028234e38
 
 
+def can_cast_to(stored: DataType) -> bool:
+    return stored.kind in _SQL_TYPES
+
+
 def cast(value: exp.Expr, to: DataType) -> exp.Expr:
     sizes = () if to.precision is None else (to.precision, to.scale)
     parameters = [exp.DataTypeParam(this=exp.Literal.number(size)) for size in sizes]

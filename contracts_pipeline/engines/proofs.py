@@ -1,11 +1,10 @@
-"""Proofs that no text in a large frame breaks a check, at about half the cost of counting those that do.
+"""Proofs that no text in a block breaks a check, at a fraction of the cost of counting those that do.
 
 A failed proof says nothing, and the rows are then counted as usual.
 """
 
 import re
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pyarrow as pa
@@ -14,38 +13,62 @@ import re2
 
 from contracts_pipeline.checks import measures as m
 
-BLOCK_ROWS = 32_768
-
 Proof = Callable[[pa.Array], bool]
+TextTest = m.Missing | m.Mismatch | m.NotAmong | m.LengthOutside
+
+_END = 1 << 31  # beyond any text that DuckDB can hold
 
 
-def picks_none(test: m.ValueTest, values: pa.ChunkedArray) -> bool:
-    proof = _proof_for(test) if len(values) > BLOCK_ROWS and values.type in (pa.string(), pa.large_string()) else None
-    if proof is None:
-        return False
-
-    def holds(start: int) -> bool:
-        block = values.slice(start, BLOCK_ROWS).drop_null().cast(pa.large_string())
-        return not len(block) or proof(block.chunk(0) if block.num_chunks == 1 else block.combine_chunks())
-
-    # Arrow and RE2 both release the GIL.
-    with ThreadPoolExecutor(pa.cpu_count()) as pool:
-        proved = all(pool.map(holds, range(0, len(values), BLOCK_ROWS)))
-        pool.shutdown(cancel_futures=True)
-    return proved
-
-
-def _proof_for(test: m.ValueTest) -> Proof | None:
+def proof_for(test: TextTest) -> Proof | None:
+    """It holds only for a block of which the test picks no row."""
     match test:
+        case m.Missing():
+            return lambda block: not block.null_count and not _stored(block).null_count
         case m.Mismatch():
-            return _all_match(test.pattern)
-        case m.NotAmong() if all(isinstance(value, str) for value in test.values):
-            allowed = pa.array(test.values, pa.large_string())
-            return lambda texts: bool(pc.all(pc.is_in(texts, allowed)).as_py())
-        case m.LengthOutside(shortest=None, longest=int(longest)):
-            # A text has no more code points than bytes.
-            return lambda texts: bool(pc.max(pc.binary_length(texts)).as_py() <= longest)
-    return None
+            holds = _all_match(test.pattern)
+        case m.NotAmong():
+            holds = _all_among(frozenset(value for value in test.values if isinstance(value, str)))
+        case m.LengthOutside():
+            holds = _all_between(test.shortest, test.longest)
+    return holds and _on_texts(holds)
+
+
+def _stored(block: pa.Array) -> pa.Array:
+    """Every value of the block, and maybe others."""
+    if pa.types.is_dictionary(block.type):
+        # A frame's blocks share one dictionary, which may be as long as the frame.
+        return block.dictionary if len(block.dictionary) <= len(block) else block.dictionary_decode()
+    return block.values if pa.types.is_run_end_encoded(block.type) else block
+
+
+def _on_texts(holds: Proof) -> Proof:
+    def proof(block: pa.Array) -> bool:
+        texts = _stored(block)
+        if texts.null_count == len(texts):
+            return True
+        is_text = texts.type in (pa.string(), pa.large_string(), pa.string_view())
+        return is_text and holds(texts.cast(pa.large_string()))
+
+    return proof
+
+
+def _all_among(allowed: frozenset[str]) -> Proof:
+    def proof(texts: pa.Array) -> bool:
+        found = pc.unique(texts).drop_null()
+        return len(found) <= len(allowed) and allowed.issuperset(found.to_pylist())
+
+    return proof
+
+
+def _all_between(shortest: int | None, longest: int | None) -> Proof:
+    def proof(texts: pa.Array) -> bool:
+        # A text has no more code points than bytes.
+        if not shortest and (longest is None or pc.max(pc.binary_length(texts)).as_py() <= longest):
+            return True
+        lengths = pc.min_max(pc.utf8_length(texts)).as_py()
+        return bool((shortest or 0) <= lengths["min"] and (longest is None or lengths["max"] <= longest))
+
+    return proof
 
 
 def _all_match(pattern: str) -> Proof | None:
@@ -63,9 +86,9 @@ def _all_match(pattern: str) -> Proof | None:
         return None
 
     def proof(texts: pa.Array) -> bool:
-        whole = pa.LargeListArray.from_arrays([0, len(texts)], texts)
-        joined = pc.binary_join(whole, pa.scalar("\n", pa.large_string()))[0].as_buffer().to_pybytes() + b"\n"
-        one_line_each = np.count_nonzero(np.frombuffer(joined, np.uint8) == ord("\n")) == len(texts)
-        return bool(one_line_each and lines.fullmatch(joined))
+        # Five times as fast as `binary_join`. The result is new, so its bytes are the lines and nothing else.
+        joined = pc.binary_replace_slice(texts, _END, _END, "\n").buffers()[2].to_pybytes()
+        line_ends = np.count_nonzero(np.frombuffer(joined, np.uint8) == ord("\n"))
+        return bool(line_ends == len(texts) - texts.null_count and lines.fullmatch(joined))
 
     return proof

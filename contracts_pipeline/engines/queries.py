@@ -11,7 +11,7 @@ from contracts_pipeline.contract.columns import ColumnPath
 from contracts_pipeline.contract.keys import Key
 from contracts_pipeline.contract.rule_basics import TABLE
 from contracts_pipeline.contract.types import DataType
-from contracts_pipeline.engines.literals import cast
+from contracts_pipeline.engines.literals import can_cast_to, cast
 from contracts_pipeline.engines.predicates import (
     Predicates,
     all_of,
@@ -93,7 +93,7 @@ class Queries:
         """`hashes` has the hash of every key that repeats, and may have others."""
         groups = _select([_named(_count(), "rows")], self._whole_keys(key)).group_by(*_key_columns(key), copy=False)
         if hashes is not None:
-            same = exp.EQ(this=_hash(key), expression=column("hash"))
+            same = exp.EQ(this=_hash(_key_columns(key)), expression=column("hash"))
             groups.join(exp.Join(this=exp.table_(self.attach(hashes, ["hash"])), kind="SEMI", on=same), copy=False)
         return _select([_sum(exp.Sub(this=column("rows"), expression=_ONE.copy()))], groups, "groups")
 
@@ -117,7 +117,13 @@ class Queries:
         return self._per_place(self._without_parent(children, parent))
 
     def key_hashes(self, key: Key) -> exp.Select:
-        return _select([_hash(key)], self._whole_keys(key))
+        return _select([_hash(_key_columns(key))], self._whole_keys(key))
+
+    def comparable_hashes(self, key: Key, of: Parent | None) -> exp.Select:
+        """Of these rows, or another table's. Equal values hash alike only in one and the same SQL type."""
+        types = [self.layout.found[path].type for path in key]
+        parts = [cast(part, to) if can_cast_to(to) else part for part, to in zip(_key_columns(key), types, strict=True)]
+        return _select([_hash(parts)], self._whole_keys(of.key if of else key, of=of))
 
     def keys_with_match(self, key: Key, other: Parent) -> exp.Select:
         """How many different keys the other table has too."""
@@ -236,8 +242,8 @@ def columns_of(measure: m.Measure | Extreme) -> set[ColumnPath]:
     return {measure.column} if isinstance(measure, Extreme) else m.columns_of(measure)
 
 
-def _hash(key: Key) -> exp.Expr:
-    return exp.Anonymous(this="hash", expressions=_key_columns(key))
+def _hash(parts: list[exp.Expr]) -> exp.Expr:
+    return exp.Anonymous(this="hash", expressions=parts)
 
 
 def _same_key(key: Key, parent: str = "parent") -> exp.Expr:

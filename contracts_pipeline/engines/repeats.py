@@ -39,7 +39,7 @@ def repeated_hashes(batches: Iterable[pa.RecordBatch]) -> RepeatedHashes | None:
     def blocks() -> Iterator[Hashes]:
         for batch in batches:
             sizes.append(batch.num_rows)
-            yield _values(batch)
+            yield hashes_in(batch)
 
     for run in _sorted_runs(blocks()):
         same = run[1:] == run[:-1]
@@ -51,7 +51,7 @@ def repeated_hashes(batches: Iterable[pa.RecordBatch]) -> RepeatedHashes | None:
     return RepeatedHashes(np.concatenate(found), sum(sizes))
 
 
-def _values(batch: pa.RecordBatch) -> Hashes:
+def hashes_in(batch: pa.RecordBatch) -> Hashes:
     values = batch.column(0)  # `to_numpy` would import pandas
     return np.frombuffer(values.buffers()[1] or b"", np.uint64, len(values), values.offset * 8)
 

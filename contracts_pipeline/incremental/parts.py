@@ -1,6 +1,6 @@
 """A table as parts that never change: its data files, or else the whole of one version."""
 
-from collections.abc import Collection, Mapping, Set
+from collections.abc import Callable, Collection, Mapping, Set
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -82,11 +82,25 @@ class FileParts(Parts):
             for measure, found in self._engine.over(self._part(listed), FILE_NUMBER).measure(measures).items()
         }
 
-    def further_duplicates(self, key: Key, new: Set[str], old: Set[str]) -> Any:
+    def further_duplicates(
+        self, key: Key, new: Set[str], old: Set[str], reading: Callable[[Collection[str]], None]
+    ) -> Any:
         """The rows of the new files whose key stands in an old file, or earlier in a new one."""
+        reading(new)
+        table, layout = self._subject.table, self._subject.occasion.layout
+        engine = self._engine.over(self._part(new))
+        keys = engine.new_keys(key)
+        absent = keys.absent_from(Parent(table, layout, key), old, reading) if old else True
+        if absent and keys.differ():
+            return 0
+        if absent:
+            return engine.further_duplicates(key, self._part(new))
+        reading(old)
         # deltalake decodes a third faster, but reads all files or none.
-        pool = self._subject.table if new | old == self.ids else self._part(new | old)
-        return self._engine.over(self._part(new)).further_duplicates(key, pool)
+        pool = table if new | old == self.ids else self._part(new | old)
+        if absent is None and keys.differ() and keys.stand_once_in(Parent(pool, layout, key)):
+            return 0
+        return engine.further_duplicates(key, pool)
 
     def rows_in(self, ids: Set[str]) -> int:
         """About."""

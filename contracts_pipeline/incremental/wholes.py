@@ -51,8 +51,7 @@ def duplicates(ledger: Ledger, measure: m.Duplicates) -> Callable[[], Any]:
         for bounds in (ends.all() for ends in columns):
             if bounds.keys() >= new:
                 near -= _apart(bounds, near, new)
-        ledger.note(new | near)
-        further = parts.further_duplicates(measure.key, new, near)
+        further = parts.further_duplicates(measure.key, new, near, ledger.note)
         return _kept(ledger, measure, further if isinstance(further, m.Unmeasured) else before + further)
 
     return total

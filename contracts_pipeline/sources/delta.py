@@ -15,8 +15,8 @@ from contracts_pipeline.checks.facts import Arrival
 from contracts_pipeline.errors import SourceError
 from contracts_pipeline.sources.delta_log import Commit, arrivals_of, commits_in_log
 from contracts_pipeline.sources.spark_schema import from_spark_json
-from contracts_pipeline.sources.storage import delta_options, storage_cause
-from contracts_pipeline.sources.table import ArrowStream, Table
+from contracts_pipeline.sources.storage import delta_options, is_remote, storage_cause
+from contracts_pipeline.sources.table import ArrowStream, Table, TextReader, suits_text_readers
 
 if TYPE_CHECKING:
     from contracts_pipeline.sources.delta_files import DeltaFiles
@@ -78,6 +78,14 @@ class DeltaSource(Table):
             return self._table.scan(columns=list(columns))
         except Exception as error:  # some features are refused only here
             raise SourceError(f"{self.label}: {_cause(error)}") from None
+
+    def text_readers(self) -> Sequence[TextReader]:
+        if is_remote(self._location) or not suits_text_readers(self.approximate_rows, self.file_count()):
+            return ()
+        from contracts_pipeline.sources.delta_part import DeltaPart
+
+        log = self.log
+        return DeltaPart(self, log, log.files).text_readers() if log and log.can_be_read_alone else ()
 
     def size_in_bytes(self) -> int:
         return sum(self._of_each_file("size_bytes"))

@@ -66,7 +66,7 @@ class DeltaFiles:
         self.table = table
         self._actions = pa.RecordBatchReader.from_stream(actions).read_all()
         self._bucket = Bucket(location, options) if is_remote(location) else None
-        self._location = location
+        self.location = location
         metadata = table.metadata()
         self.partition_columns = frozenset(metadata.partition_columns)
         self.mapping = metadata.configuration.get("delta.columnMapping.mode", "none")
@@ -111,7 +111,7 @@ class DeltaFiles:
         path = unquote(uri)
         if path.startswith("file:/"):
             return "/" + path.removeprefix("file:").lstrip("/")
-        return path if self.is_local else path.removeprefix(f"{self._location.rstrip('/')}/")
+        return path if self.is_local else path.removeprefix(f"{self.location.rstrip('/')}/")
 
     def _vector_path(self, deleted: Mapping[str, Any] | None) -> str | None:
         """None unless the deletion vector has a file."""
@@ -126,9 +126,9 @@ class DeltaFiles:
     def _as_stored(self, paths: Collection[str]) -> Mapping[str, tuple[int, object]]:
         if self._bucket is None:
             # Making a Path takes longer than the call itself.
-            found = {path: os.stat(os.path.join(self._location, path)) for path in paths}  # noqa: PTH116, PTH118
+            found = {path: os.stat(os.path.join(self.location, path)) for path in paths}  # noqa: PTH116, PTH118
             return {path: (status.st_size, status.st_mtime_ns) for path, status in found.items()}
-        folder = key_in(self._location)
+        folder = key_in(self.location)
         entries = self._bucket.entries(folder, deep=True)
         return {str(entry.key.relative_to(folder)): (entry.size, (entry.modified, entry.tag)) for entry in entries}
 
@@ -143,10 +143,13 @@ class DeltaFiles:
         has_empty = has_nulls and any("" in values.values() for values in self.table.partitions())
         return self.mapping != "id" and not has_empty
 
+    def local_path(self, file: DeltaFile) -> Path:
+        return Path(self.location, file.path)
+
     def open(self, file: DeltaFile) -> Any:
         if self._bucket is None:
-            return pa.OSFile(str(Path(self._location, file.path)))
-        return self._bucket.open(key_in(self._location) / file.path)
+            return pa.OSFile(str(self.local_path(file)))
+        return self._bucket.open(key_in(self.location) / file.path)
 
     def partition_value(self, file: DeltaFile, column: str) -> pa.Scalar:
         return self._field("partition", column)[file.place]

@@ -4,7 +4,7 @@ Whatever it is unsure of, it refuses, and the caller then scans the whole table 
 """
 
 import struct
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 
 import pyarrow as pa
@@ -12,8 +12,9 @@ import pyarrow.parquet as pq
 
 from contracts_pipeline.checks.facts import Arrival
 from contracts_pipeline.sources.delta_files import DeltaFile, DeltaFiles
+from contracts_pipeline.sources.parquet_texts import texts_in
 from contracts_pipeline.sources.prefetch import prefetched
-from contracts_pipeline.sources.table import ArrowStream, Table
+from contracts_pipeline.sources.table import ArrowStream, Table, TextReader, Texts, suits_text_readers
 
 FILE_NUMBER = "__contracts_file"
 """A hidden column: the position, among the part's files, of the file that holds the row."""
@@ -39,6 +40,23 @@ class DeltaPart(Table):
         readers = [partial(self._batches, place, schema) for place in range(len(self._files))]
         stream: ArrowStream = pa.RecordBatchReader.from_batches(schema, prefetched(readers))
         return stream
+
+    def text_readers(self) -> Sequence[TextReader]:
+        suits = self._log.is_local and suits_text_readers(self.approximate_rows, len(self._files))
+        return [partial(self._texts, file) for file in self._files] if suits else []
+
+    def _texts(self, file: DeltaFile, columns: Mapping[str, bool]) -> Iterator[Texts]:
+        path, fields = self._log.local_path(file), [self._log.schema.field(name) for name in columns]
+        metadata = pq.read_metadata(path)
+        stored = {field.name: self._log.physical_name(field) for field in fields}
+        held = _present(list(stored.values()), metadata.schema.to_arrow_schema().names)
+        added = {column: pa.nulls(1) for column, name in stored.items() if name not in held}
+        for block in texts_in(path, metadata, {c: name for c, name in stored.items() if c not in added}, columns):
+            texts = {**block, **added}
+            for field in fields:
+                if texts[field.name] is not None:
+                    _refuse_nulls(texts[field.name], field)
+            yield texts
 
     def arrivals(self) -> Iterator[Arrival] | None:
         return None
@@ -99,9 +117,13 @@ def _present(names: Sequence[str], held: Sequence[str]) -> list[str]:
     return [name for name in names if name in exact]
 
 
-def _as(values: pa.Array, physical: pa.Field, logical: pa.Field) -> pa.Array:
+def _refuse_nulls(values: pa.Array, logical: pa.Field) -> None:
     if values.null_count and not logical.nullable:
         raise ValueError("a file has nulls where the schema allows none")
+
+
+def _as(values: pa.Array, physical: pa.Field, logical: pa.Field) -> pa.Array:
+    _refuse_nulls(values, logical)
     if values.type != physical.type:
         _refuse_unsure_cast(values.type, physical.type)
         values = values.cast(physical.type)

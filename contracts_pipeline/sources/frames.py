@@ -12,7 +12,14 @@ from contracts_pipeline.contract.model import Contract
 from contracts_pipeline.contract.types import FLOATS, DataType
 from contracts_pipeline.errors import SourceError
 from contracts_pipeline.sources.arrow_types import from_arrow, readable
-from contracts_pipeline.sources.table import ArrowStream, Table, refuse_repeated_names
+from contracts_pipeline.sources.table import (
+    TEXT_BLOCK_ROWS,
+    ArrowStream,
+    Table,
+    TextReader,
+    Texts,
+    refuse_repeated_names,
+)
 
 LABEL = "the frame"
 _ROWS_PER_TASK = 32_768  # few enough to share a frame out evenly among the engine's threads
@@ -51,8 +58,15 @@ class FrameSource(Table):
         is_plain = self.columns[column].kind not in FLOATS and not hasattr(values.type, "value_type")
         return values.null_count if is_plain else None
 
-    def values_of(self, column: str) -> pa.ChunkedArray:
-        return self.arrow[column]
+    def text_readers(self) -> Sequence[TextReader]:
+        return [self._texts] if self.arrow.num_rows > TEXT_BLOCK_ROWS else []
+
+    def _texts(self, columns: Mapping[str, bool]) -> Iterator[Texts]:
+        for start in range(0, self.arrow.num_rows, TEXT_BLOCK_ROWS):
+            parts = {name: self.arrow[name].slice(start, TEXT_BLOCK_ROWS) for name in columns}
+            yield {
+                name: part.chunk(0) if part.num_chunks == 1 else part.combine_chunks() for name, part in parts.items()
+            }
 
     def holding(self, arrow: pa.Table) -> "FrameSource":
         """Other rows of the same columns, or the same rows with a hidden column added."""

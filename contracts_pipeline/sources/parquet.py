@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -14,8 +15,16 @@ from contracts_pipeline.contract.types import DataType, match_name
 from contracts_pipeline.errors import SourceError
 from contracts_pipeline.sources.arrow_types import from_arrow, readable, with_leaves
 from contracts_pipeline.sources.files import DataFile, file_arrivals, fixed_part, without_values
+from contracts_pipeline.sources.parquet_texts import texts_in
 from contracts_pipeline.sources.partitions import folder_values
-from contracts_pipeline.sources.table import ArrowStream, Table, refuse_repeated_names
+from contracts_pipeline.sources.table import (
+    ArrowStream,
+    Table,
+    TextReader,
+    Texts,
+    refuse_repeated_names,
+    suits_text_readers,
+)
 
 _BATCH_ROWS = 65_536
 _PANDAS_ROW_LABELS = re.compile(r"__index_level_\d+__")
@@ -94,6 +103,15 @@ class ParquetSource(Table):
             # An open file on a disk stays what it was, but each read of an object is of its newest content.
             if file.bucket and file.has_changed():
                 raise SourceError(f"{self.label}: a file changed while it was being checked")
+
+    def text_readers(self) -> Sequence[TextReader]:
+        suits = suits_text_readers(self.approximate_rows, len(self._files)) and not self._files[0].bucket
+        return [partial(self._texts, file) for file in self._files] if suits else []
+
+    def _texts(self, file: DataFile, columns: Mapping[str, bool]) -> Iterator[Texts]:
+        with self._open(file) as parquet:
+            fields = self._fields(parquet)
+            yield from texts_in(file.path, parquet.metadata, {name: fields[name].name for name in columns}, columns)
 
     def size_in_bytes(self) -> int:
         return sum(file.size for file in self._files)

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from types import MappingProxyType
 from typing import Any, Protocol
 
@@ -10,6 +10,14 @@ from contracts_pipeline.checks.facts import Arrival
 from contracts_pipeline.contract.columns import ColumnPath
 from contracts_pipeline.contract.types import DataType
 from contracts_pipeline.errors import SourceError
+
+TEXT_BLOCK_ROWS = 32_768
+FEWEST_ROWS_FOR_TEXTS = 500_000  # in files; for fewer, importing what reads them apart takes longer than it saves
+
+Texts = Mapping[str, Any]
+"""Arrow arrays by stored column, in any encoding."""
+TextReader = Callable[[Mapping[str, bool]], Iterator[Texts]]
+"""It is told of each column whether it repays decoding in full. If not, and it would take that, the column is None."""
 
 
 class ArrowStream(Protocol):
@@ -68,12 +76,17 @@ class Table(ABC):
         """How many values of a stored column are missing, where that is known without reading it."""
         return None
 
-    def values_of(self, column: str) -> Any:
-        """A stored column as an Arrow chunked array, or None unless it is in memory already."""
-        return None
+    def text_readers(self) -> Sequence[TextReader]:
+        """Together they give every row, and maybe deleted ones. There are none where a scan would be as quick."""
+        return ()
 
     def close(self) -> None:  # noqa: B027 - most tables hold nothing
         """Releases temporary files."""
+
+
+def suits_text_readers(rows: int, files: int) -> bool:
+    """Each file is opened once more, which small ones do not repay."""
+    return rows >= max(FEWEST_ROWS_FOR_TEXTS, files * (TEXT_BLOCK_ROWS // 2))
 
 
 def refuse_repeated_names(names: Sequence[str], label: str) -> None:
