@@ -10,7 +10,7 @@ from urllib.parse import unquote
 
 import pytest
 from deltalake import DeltaTable
-from support import NOW
+from support import NOW, screening_small_tables
 
 from contracts_pipeline.sources.delta import DeltaSource
 from contracts_pipeline.sources.delta_part import FILE_NUMBER, DeltaPart
@@ -26,7 +26,8 @@ class Kept(dict):
 
 def as_full(promised, memory, now=NOW, **options):
     """The incremental report, which must say all that a full scan says."""
-    report = observe(promised, Options(now=now, memory=memory, **options))
+    with screening_small_tables():
+        report = observe(promised, Options(now=now, memory=memory, **options))
     full = observe(promised, Options(now=now, **options))
     assert report.to_dict() | {"read": None} == full.to_dict() | {"read": None}
     return report

@@ -1,14 +1,17 @@
 """What tests share: short ways to write a contract, rows and a Delta history."""
 
 import json
+from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from textwrap import dedent
 
 import duckdb
+import pytest
 
 import contracts_pipeline as cp
 from contracts_pipeline.loading import load_text
+from contracts_pipeline.sources import table as source_table
 
 REPOSITORY = Path(__file__).parents[1]
 NOW = datetime(2026, 6, 17, 9, 30, tzinfo=UTC)
@@ -48,6 +51,14 @@ def findings(found):
     """Of a report or of `results`: id -> failed rows, or the outcome, for all that did not pass."""
     listed = found.values() if isinstance(found, dict) else found.results
     return {r.id: r.failed_rows or r.outcome for r in listed if r.outcome != "passed"}
+
+
+@contextmanager
+def screening_small_tables():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(source_table, "FEWEST_ROWS_FOR_TEXTS", 0)
+        patch.setattr(source_table, "FEWEST_ROWS_PER_FILE", 0)
+        yield
 
 
 def date_last_commit(table, moment):

@@ -3,7 +3,8 @@
 import json
 import subprocess
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import count
@@ -17,6 +18,7 @@ from benchmarks.speed.tools import CONTRACTS, OURS, PROGRAMS, RIVALS, SODA, Tool
 from benchmarks.speed.work import Project, Work, write_rows
 
 HEAVY_IMPORTS = {"dagster", "pandas", "pyspark"}
+APPENDS_BEFORE_HOLDING = 2  # the second is the one that hashes the old keys
 
 
 @dataclass
@@ -95,21 +97,30 @@ def _appending_monitor(bench: Bench, project: Project) -> Callable[[], Cost]:
 def running(bench: Bench) -> None:
     for shape in bench.shapes:
         project = bench.warmed(bench.work.copy_of(bench.work.clean(shape, bench.rows)))
-        command = [sys.executable, PROGRAMS / "running.py", project.contract]
-        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-        with subprocess.Popen(command, cwd=project.folder, env=environment(), **pipes) as process:
-            _ask(process, "remembering")
+        with _kept_running(project, "holding") as holding, _kept_running(project, "unholding") as unholding:
             turns = []
-            for turn in range(bench.rounds):
+            for turn in range(APPENDS_BEFORE_HOLDING + bench.rounds):
                 write_rows("one_percent_more", project.tables, shape, bench.rows, turn)
-                (quick, report), (slow, whole) = _ask(process, "remembering"), _ask(process, "full")
-                if (report["rows"], report["results"]) != (whole["rows"], whole["results"]) or tools.found_in(whole):
-                    sys.exit(f"after an append to {shape.name}, the two reports are not the same clean one")
-                turns.append((quick, slow))
-        quick, slow = map(typical, zip(*turns, strict=True))
+                answers = _ask(holding, "remembering"), _ask(unholding, "remembering"), _ask(holding, "full")
+                whole = answers[-1][1]
+                said = [(report["rows"], report["results"]) for _, report in answers]
+                if said.count(said[-1]) < len(said) or tools.found_in(whole):
+                    sys.exit(f"after an append to {shape.name}, the reports are not the same clean one")
+                turns.append([cost for cost, _ in answers])
+        quick, unheld, slow = map(typical, zip(*turns[APPENDS_BEFORE_HOLDING:], strict=True))
         case, speed = f"A 1% append in a running process, {shape.name}", slow.seconds / quick.seconds
-        bench.figures.costs[case] = {"what changed": quick, "our full check": slow}
-        bench.target(case, "5× our own full check", f"{speed:.2f}×", speed >= 5)
+        bench.figures.costs[case] = {"what changed": quick, "with no hashes held": unheld, "our full check": slow}
+        measured = f"{speed:.2f}×; {slow.seconds / unheld.seconds:.2f}× with no hashes held"
+        bench.target(case, "5× our own full check", measured, speed >= 5)
+
+
+@contextmanager
+def _kept_running(project: Project, how: str) -> Iterator[subprocess.Popen[str]]:
+    command = [sys.executable, PROGRAMS / "running.py", project.contract, how]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen(command, cwd=project.folder, env=environment(), **pipes) as process:
+        _ask(process, "remembering")
+        yield process
 
 
 def _ask(process: subprocess.Popen[str], how: str) -> tuple[Cost, dict[str, Any]]:

@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from contracts_pipeline.settings import Settings
 
 # Python's 700 has the collector walk the modules' objects, which are never garbage, hundreds of times while they load.
-_OBJECTS_BETWEEN_COLLECTIONS = 400_000
+_OBJECTS_BETWEEN_COLLECTIONS = 1_000_000
 
 _is_ours = False
 

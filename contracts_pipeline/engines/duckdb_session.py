@@ -13,7 +13,7 @@ from sqlglot import exp
 from contracts_pipeline import words
 from contracts_pipeline.engines import duckdb_pool
 from contracts_pipeline.errors import SourceError
-from contracts_pipeline.sources.table import Scannable
+from contracts_pipeline.sources.table import ArrowStream, Scannable
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -45,15 +45,23 @@ class QueryFailed(Exception):
     """The cause holds no data value."""
 
 
-@dataclass(frozen=True)
+@dataclass
 class _Rescanning:
     """A scan is single-use, and DuckDB asks for one each time that a query names the table."""
 
     table: Scannable
     columns: Sequence[str]
+    _unread: ArrowStream | None = None
+
+    def __arrow_c_schema__(self) -> object:
+        """Or DuckDB would start two more scans to learn it, and deltalake decodes ahead on each."""
+        if self._unread is None:
+            self._unread = self.table.scan(self.columns)
+        return self._unread.schema.__arrow_c_schema__()
 
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
-        return self.table.scan(self.columns).__arrow_c_stream__()
+        stream, self._unread = self._unread, None
+        return (self.table.scan(self.columns) if stream is None else stream).__arrow_c_stream__()
 
 
 class Session:

@@ -1,6 +1,6 @@
 """The embedded engine: which queries answer a set of measures, on DuckDB."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence, Set
 from contextlib import closing
 from copy import copy
 from dataclasses import replace
@@ -19,7 +19,7 @@ from contracts_pipeline.engines.base import one_number
 from contracts_pipeline.engines.duckdb_session import QueryFailed, Session
 from contracts_pipeline.engines.queries import Aggregate, Extreme, Parent, Queries
 from contracts_pipeline.engines.remembered import RememberedPredicates
-from contracts_pipeline.engines.screening import Screening, text_tests
+from contracts_pipeline.engines.screening import Screening, text_tests, without
 from contracts_pipeline.errors import SourceError
 from contracts_pipeline.settings import Settings
 from contracts_pipeline.sources.table import Table
@@ -88,14 +88,14 @@ class EmbeddedEngine:
                 if isinstance(measure, m.Duplicates):
                     numbers[measure], rows = self._duplicates(measure.key)
                     # Hashing a key also counts the rows that have it, which may spare the scan its costliest column.
-                    if rows is not None and m.ALL_ROWS in measures and (without := self._missing(measure.key)):
-                        keyed[without] = rows
+                    if rows is not None and m.ALL_ROWS in measures and (keyless := self._missing(measure.key)):
+                        keyed[keyless] = rows
             self._progress("scanning rows")
-            numbers |= {count: {} if self._queries.place else 0 for count in screening.cleared()}
+            cleared = screening.cleared()
         shared = [
             each for each in measures if isinstance(each, Aggregate) and each not in numbers and each not in keyed
         ]
-        numbers |= self._scan(shared) if shared else {}
+        numbers |= self._scan_without(cleared, shared)
         for missing in keyed.keys() & measures:
             total = numbers[m.ALL_ROWS]
             numbers[missing] = total if isinstance(total, m.Unmeasured) else total - keyed[missing]
@@ -143,6 +143,17 @@ class EmbeddedEngine:
         if isinstance(test, m.Missing) and test.column == test.column.top:
             return self._table.nulls_in(self._occasion.layout.found[test.column].name or "")
         return None
+
+    def _scan_without(self, cleared: Set[m.Predicate], measures: Sequence[Aggregate]) -> dict[Any, Any]:
+        left: dict[Aggregate, Aggregate] = {}
+        for measure in measures:
+            if not cleared or not isinstance(measure, m.Count) or measure.where is None:
+                left[measure] = measure
+            elif rest := without(cleared, measure.where):
+                left[measure] = m.Count(rest)
+        found = self._scan(list(dict.fromkeys(left.values()))) if left else {}
+        none: Any = {} if self._queries.place else 0
+        return {measure: found[left[measure]] if measure in left else none for measure in measures}
 
     def _scan(self, measures: Sequence[Aggregate]) -> dict[Any, Any]:
         """One query for all. If it fails, its parts run apart, so that one bad rule costs one result."""

@@ -2,13 +2,14 @@
 
 import os
 import threading
-from collections.abc import Collection, Iterator, Mapping
-from functools import partial
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence, Set
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from itertools import chain
 from typing import TYPE_CHECKING
 
 from contracts_pipeline.checks import measures as m
 from contracts_pipeline.checks.facts import Layout
-from contracts_pipeline.sources.prefetch import prefetched
 from contracts_pipeline.sources.table import Table, TextReader, Texts
 
 if TYPE_CHECKING:
@@ -30,6 +31,16 @@ def text_tests(table: Table, layout: Layout, measures: Collection[object]) -> "d
     return {test: name for test, name in tests.items() if name in costly}
 
 
+def without(cleared: Set[m.Predicate], predicate: m.Predicate) -> m.Predicate | None:
+    """Picks the same rows, given that the cleared tests pick none. None if it then picks none either."""
+    if not isinstance(predicate, m.AnyOf | m.AllOf):
+        return None if predicate in cleared else predicate
+    left = tuple(filter(None, (without(cleared, part) for part in predicate.parts)))
+    if isinstance(predicate, m.AllOf):
+        return m.AllOf(left) if len(left) == len(predicate.parts) else None
+    return m.AnyOf(left) if left else None
+
+
 class Screening:
     """It starts at once, on other threads, and gives up on a test at the first block in doubt."""
 
@@ -37,37 +48,32 @@ class Screening:
         self._columns = tests
         self._standing: dict[TextTest, Proof] = {}
         self._stopped = False
-        self._turn = threading.Lock()
         self._thread = None
         if tests and (readers := table.text_readers()):
             self._thread = threading.Thread(target=self._run, args=(readers,))
             self._thread.start()
 
-    def cleared(self) -> list[m.Count]:
-        """Waits for the end, and gives the counts that are 0."""
+    def cleared(self) -> Set[m.Predicate]:
+        """Waits for the end, and gives the tests that pick no row."""
         if self._thread:
             self._thread.join()
-        return [] if self._stopped else list(map(m.Count, self._standing))
+        return set() if self._stopped else set(self._standing)
 
     def close(self) -> None:
         self._stopped = True
         self.cleared()
 
-    def _run(self, readers: Collection[TextReader]) -> None:
-        try:
+    def _run(self, readers: Sequence[TextReader]) -> None:
+        with self._stopping_on_failure():
             from contracts_pipeline.engines.proofs import proof_for
 
             self._standing = {test: proof for test in self._columns if (proof := proof_for(test))}
-            blocks = prefetched([partial(self._read, reader) for reader in readers])
-            count = min(os.cpu_count() or 1, _MOST_THREADS)
-            others = [threading.Thread(target=self._prove, args=(blocks,)) for _ in range(count - 1)]
-            for thread in others:
-                thread.start()
-            self._prove(blocks)
-            for thread in others:
-                thread.join()
-        except BaseException:
-            self._stopped = True
+            streams = [(threading.Lock(), self._read(reader)) for reader in readers]
+            unclaimed, count = iter(streams), min(os.cpu_count() or 1, _MOST_THREADS)
+            with ThreadPoolExecutor(count) as pool:
+                for _ in range(count):
+                    # Each thread takes files of its own while there are any, and then helps with the others'.
+                    pool.submit(self._prove, chain(unclaimed, streams))
 
     def _read(self, reader: TextReader) -> Iterator[Texts]:
         tests = list(self._standing.copy())
@@ -76,17 +82,23 @@ class Screening:
         for test in tests:
             if self._columns[test] not in wanted:  # the scan reads the column anyway
                 self._standing.pop(test, None)
-        return reader({name: name in patterned for name in sorted(wanted)}) if wanted else iter(())
+        if wanted:
+            yield from reader({name: name in patterned for name in sorted(wanted)})
 
-    def _prove(self, blocks: Iterator[Texts]) -> None:
+    def _prove(self, streams: "Iterable[tuple[threading.Lock, Iterator[Texts]]]") -> None:
+        with self._stopping_on_failure():
+            for turn, blocks in streams:
+                while self._standing and not self._stopped:
+                    with turn:
+                        if (block := next(blocks, None)) is None:
+                            break
+                    for test, proof in self._standing.copy().items():
+                        if (texts := block[self._columns[test]]) is None or not proof(texts):
+                            self._standing.pop(test, None)
+
+    @contextmanager
+    def _stopping_on_failure(self) -> Iterator[None]:
         try:
-            while self._standing and not self._stopped:
-                with self._turn:
-                    block = next(blocks, None)
-                if block is None:
-                    return
-                for test, proof in self._standing.copy().items():
-                    if (texts := block[self._columns[test]]) is None or not proof(texts):
-                        self._standing.pop(test, None)
+            yield
         except BaseException:  # the scan then reads these columns, and names the cause if there is one
             self._stopped = True

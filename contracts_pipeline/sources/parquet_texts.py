@@ -1,40 +1,48 @@
 """A Parquet file's text columns as they are stored: a dictionary's few values are not copied out to every row."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 from os import PathLike
 
+import pyarrow as pa
 import pyarrow.parquet as pq
 
 from contracts_pipeline.sources.table import TEXT_BLOCK_ROWS, Texts
 
 _BLOCK_VALUES = 1 << 21
-_FEWEST_BLOCK_ROWS = 4096
-_PLAIN_BYTES = 4  # the least that a text takes outside a dictionary, for its length
+_SAMPLE_ROWS = 4096
 
 
 def texts_in(
     path: PathLike[str], metadata: pq.FileMetaData, stored: Mapping[str, str], in_full: Mapping[str, bool]
 ) -> Iterator[Texts]:
     """`stored` has the file's own name for each column. Raises what pyarrow raises, also for text that is not UTF-8."""
-    if not metadata.num_rows:
+    left = sum(metadata.row_group(number).num_rows for number in range(metadata.num_row_groups))
+    if not left:
         return
-    group = metadata.row_group(0)
-    chunks = map(group.column, range(group.num_columns))
-    # Building a dictionary that the file does not have would cost more than it saves.
-    coded = {
-        chunk.path_in_schema
-        for chunk in chunks
-        if chunk.has_dictionary_page and chunk.total_uncompressed_size < _PLAIN_BYTES * chunk.num_values
-    }
-    is_small = metadata.num_rows <= TEXT_BLOCK_ROWS
+    opened = partial(pq.ParquetFile, path, metadata=metadata, pre_buffer=False, buffer_size=1 << 18)
+    coded = _with_few_values(opened, list(stored.values())) if stored else []
+    is_small = left <= TEXT_BLOCK_ROWS
     read = {column: name for column, name in stored.items() if name in coded or in_full[column] or is_small}
     if not read:
         yield dict.fromkeys(stored)
         return
-    names = list(read.values())
-    rows = max(min(TEXT_BLOCK_ROWS, _BLOCK_VALUES // len(names)), _FEWEST_BLOCK_ROWS)
-    reading = {"read_dictionary": list(coded.intersection(names)), "pre_buffer": False, "buffer_size": 1 << 18}
-    with pq.ParquetFile(path, metadata=metadata, **reading) as parquet:
-        for batch in parquet.iter_batches(rows, columns=names, use_threads=False):
+    rows = max(min(TEXT_BLOCK_ROWS, _BLOCK_VALUES // len(read)), _SAMPLE_ROWS)
+    with opened(read_dictionary=coded) as parquet:
+        for batch in parquet.iter_batches(rows, columns=list(read.values()), use_threads=False):
             batch.validate(full=True)
+            left -= batch.num_rows
             yield dict.fromkeys(stored) | {column: batch.column(name) for column, name in read.items()}
+    if left:
+        raise ValueError("a file has other rows than its footer says")
+
+
+def _with_few_values(opened: Callable[..., pq.ParquetFile], names: Sequence[str]) -> list[str]:
+    """By the first rows. The footer would tell too, but pyarrow ends the process over a damaged column's entry."""
+    with opened(read_dictionary=names) as parquet:
+        first = next(parquet.iter_batches(_SAMPLE_ROWS, columns=names, use_threads=False))
+    return [
+        name
+        for name in names
+        if pa.types.is_dictionary(first[name].type) and len(first[name].dictionary) <= _SAMPLE_ROWS // 2
+    ]

@@ -12,7 +12,9 @@ from contracts_pipeline.contract.types import DataType
 from contracts_pipeline.errors import SourceError
 
 TEXT_BLOCK_ROWS = 32_768
-FEWEST_ROWS_FOR_TEXTS = 500_000  # in files; for fewer, importing what reads them apart takes longer than it saves
+# Reading texts apart from the scan costs an import, and opens each file once more.
+FEWEST_ROWS_FOR_TEXTS = 500_000
+FEWEST_ROWS_PER_FILE = 16_384
 
 Texts = Mapping[str, Any]
 """Arrow arrays by stored column, in any encoding."""
@@ -21,6 +23,9 @@ TextReader = Callable[[Mapping[str, bool]], Iterator[Texts]]
 
 
 class ArrowStream(Protocol):
+    @property
+    def schema(self) -> Any: ...
+
     def __arrow_c_stream__(self, requested_schema: object = None) -> object: ...
 
 
@@ -85,8 +90,7 @@ class Table(ABC):
 
 
 def suits_text_readers(rows: int, files: int) -> bool:
-    """Each file is opened once more, which small ones do not repay."""
-    return rows >= max(FEWEST_ROWS_FOR_TEXTS, files * (TEXT_BLOCK_ROWS // 2))
+    return rows >= max(FEWEST_ROWS_FOR_TEXTS, files * FEWEST_ROWS_PER_FILE)
 
 
 def refuse_repeated_names(names: Sequence[str], label: str) -> None:

@@ -1,4 +1,7 @@
-"""Checks a contract once for each line of input, `full` or `remembering`, and answers with the cost and the report."""
+"""Checks a contract once for each line of input, `full` or `remembering`, and answers with the cost and the report.
+
+usage: running.py CONTRACT holding|unholding    (the second holds no hashes of keys between checks)
+"""
 
 import json
 import resource
@@ -7,16 +10,19 @@ import time
 from datetime import UTC, datetime
 
 from contracts_pipeline import load, monitoring
+from contracts_pipeline.engines import held_keys
 from contracts_pipeline.governance.memory import memory_for
 from contracts_pipeline.governance.store import Store
 from contracts_pipeline.settings import load_settings
 from contracts_pipeline.validation import Options
 
 contract, settings, now = load(sys.argv[1]), load_settings(), datetime.now(UTC)
+if sys.argv[2] == "unholding":
+    held_keys.MOST = 0
 for line in sys.stdin:
     started, cpu_started = time.perf_counter(), time.process_time()
     # The full check keeps nothing, so that it is not charged for writing state.
-    how = {"full": True} if line.strip() == "full" else {"memory": memory_for(Store(settings))}
+    how = {"full": True} if line.strip() == "full" else {"memory": memory_for(Store(settings, schema=sys.argv[2]))}
     report = monitoring.checked(contract, Options(settings=settings, now=now, **how))
     cost = [time.perf_counter() - started, time.process_time() - cpu_started]
     megabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
