@@ -54,7 +54,7 @@ class _Rescanning:
     _unread: ArrowStream | None = None
 
     def __arrow_c_schema__(self) -> object:
-        """Or DuckDB would start two more scans to learn it, and deltalake decodes ahead on each."""
+        """Without it DuckDB starts two more scans to learn the schema, and deltalake decodes ahead on each."""
         if self._unread is None:
             self._unread = self.table.scan(self.columns)
         return self._unread.schema.__arrow_c_schema__()

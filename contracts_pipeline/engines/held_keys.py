@@ -4,14 +4,16 @@ They are never written anywhere, since a hash can give its key away.
 """
 
 import threading
+import time
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from contracts_pipeline.engines.hash_sets import found_in, merged
 from contracts_pipeline.engines.repeats import Hashes
 from contracts_pipeline.sources.delta_files import DeltaFile, DeltaFiles
 
 MOST = 1 << 25  # for all tables together: 256 MB
+IDLE_SECONDS = 86_400
 
 
 @dataclass(frozen=True)
@@ -21,6 +23,7 @@ class Held:
     hashed: frozenset[str] = frozenset()
     runs: tuple[Hashes, ...] = ()
     """Each is sorted, and over twice as long as the next."""
+    visited: float = field(default_factory=time.monotonic)
 
     def __len__(self) -> int:
         return sum(map(len, self.runs))
@@ -39,20 +42,22 @@ def held_keys(
     files: Sequence[DeltaFile],
     hashes_of: Callable[[Sequence[DeltaFile]], Hashes | None],
 ) -> Held | None:
-    """With the hashes of `files`, and maybe of others. None unless the table has only grown since the last visit.
+    """With the hashes of `files`, and maybe of others. None until a visit finds that the table has only grown.
 
     So neither a process that looks once, nor a table that is rewritten all the time, pays for holding them.
     """
     slot, present = (log.location, key), frozenset(file.id for file in log.files)
     with _lock:
+        for idle in [other for other, held in _held.items() if time.monotonic() - held.visited > IDLE_SECONDS]:
+            del _held[idle]
         before = _held.get(slot)
         _held[slot] = Held(present)
         room = _room()
-    if before is None or not before.seen <= present:
+    if before is None or not (before.seen <= present if before.hashed else before.seen < present):
         return None
     runs, lacking = list(before.runs), [file for file in files if file.id not in before.hashed]
     if lacking:
-        # Nothing is evicted: tables that are visited in turn would push each other out before their next visit.
+        # No room is made: tables that are visited in turn would push each other out before their next visit.
         fits = all(file.rows for file in lacking) and len(before) + sum(file.rows for file in lacking) <= room
         if not fits or (more := hashes_of(lacking)) is None:
             return None

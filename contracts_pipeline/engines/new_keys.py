@@ -41,7 +41,7 @@ class NewKeys:
         ids: Collection[str] | None = None,
         reading: Callable[[Collection[str]], None] = lambda ids: None,
     ) -> bool | None:
-        """From the files with these ids, or from all, by their held hashes. None where those are not held."""
+        """By the held hashes of the files with these ids, or of all. False proves nothing; None: none are held."""
         types = [stored.layout.found[path].type for path in stored.key]
         if not all(map(can_cast_to, types)) or types != [self._queries.layout.found[path].type for path in self._key]:
             return None

@@ -73,8 +73,8 @@ def _all_between(shortest: int | None, longest: int | None) -> Proof:
 
 def _all_match(pattern: str) -> Proof | None:
     """One match of all the texts as lines, since starting a match costs more than running it over a short text."""
-    # \C matches a line end, \Q may run on into what follows, and DuckDB's RE2 has other Unicode tables for \p.
-    if re.search(r"\\[CQpP]", pattern):
+    # \C matches a line end, and \Q may run on into what follows.
+    if re.search(r"\\[CQ]", pattern) or _needs_unicode_tables(pattern):
         return None
     options = re2.Options()
     options.never_nl = options.never_capture = True
@@ -86,9 +86,15 @@ def _all_match(pattern: str) -> Proof | None:
         return None
 
     def proof(texts: pa.Array) -> bool:
-        # Five times as fast as `binary_join`. The result is new, so its bytes are the lines and nothing else.
+        # Replacing past the end appends, five times as fast as `binary_join`, and leaves no bytes under a null.
         joined = pc.binary_replace_slice(texts, _END, _END, "\n").buffers()[2].to_pybytes()
         line_ends = np.count_nonzero(np.frombuffer(joined, np.uint8) == ord("\n"))
         return bool(line_ends == len(texts) - texts.null_count and lines.fullmatch(joined))
 
     return proof
+
+
+def _needs_unicode_tables(pattern: str) -> bool:
+    """DuckDB's RE2 has other ones, for classes and for letter case."""
+    ignores_case = re.search(r"\(\?[a-zA-Z-]*i", pattern)
+    return bool(re.search(r"\\[pP]", pattern) or (ignores_case and (not pattern.isascii() or "\\x" in pattern)))

@@ -213,6 +213,7 @@ class _Write:
                 raise ContractError(
                     f"partition_by: the frame has no column {name}{words.did_you_mean(name, schema.names)}"
                 )
+        self._refuse_binary_partitions(schema, self.partition_by)
         table = self.address.create(schema, [match_name(name, schema.names) or name for name in self.partition_by])
         if table.has_files or table.version or _outline(table.schema) != _outline(schema):
             raise Overtaken
@@ -222,6 +223,15 @@ class _Write:
         held = table.metadata.partition_columns
         if self.partition_by and list(map(str.lower, self.partition_by)) != list(map(str.lower, held)):
             raise ContractError(f"{self.address.label} is partitioned by {words.listing(held) or 'nothing'} already")
+        self._refuse_binary_partitions(table.schema, held)
+
+    def _refuse_binary_partitions(self, schema: pa.Schema, names: Sequence[str]) -> None:
+        for name in names:
+            if from_arrow(schema.field(match_name(name, schema.names)).type).kind == "binary":
+                raise ContractError(
+                    f"{self.address.label} cannot be written with the binary partition column {name}: "
+                    "deltalake would store other bytes than were checked"
+                )
 
     def _name(self) -> str:
         """What the tries at one batch have in common, in any process: its id, or else its content."""

@@ -1,6 +1,6 @@
 """Between Arrow's types and ours."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 
 import pyarrow as pa
 
@@ -43,6 +43,12 @@ def from_arrow(stored: pa.DataType) -> DataType:
     return DataType(_PLAIN.get(name, name))
 
 
+def all_fields(fields: Iterable[pa.Field]) -> Iterator[pa.Field]:
+    for field in fields:
+        yield field
+        yield from all_fields(map(field.type.field, range(field.type.num_fields)))
+
+
 def with_leaves(stored: pa.DataType, change: Callable[[pa.DataType], pa.DataType]) -> pa.DataType:
     """The type with each scalar part changed, in the order in which Parquet stores them."""
     parts = [field.with_type(with_leaves(field.type, change)) for field in map(stored.field, range(stored.num_fields))]
@@ -61,6 +67,8 @@ def readable(stored: pa.DataType) -> pa.DataType:
     def nearest(leaf: pa.DataType) -> pa.DataType:
         if pa.types.is_decimal256(leaf) and leaf.precision <= MAX_PRECISION:
             return pa.decimal128(leaf.precision, leaf.scale)
+        if isinstance(leaf, pa.JsonType):  # or a text that it is compared with would have to be JSON too
+            return leaf.storage_type
         return pa.float32() if pa.types.is_float16(leaf) else leaf
 
     return with_leaves(stored, nearest)

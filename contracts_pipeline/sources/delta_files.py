@@ -15,10 +15,12 @@ from urllib.parse import unquote
 import pyarrow as pa
 from deltalake import DeltaTable
 
+from contracts_pipeline.sources.arrow_types import all_fields
 from contracts_pipeline.sources.buckets import Bucket, key_in
 from contracts_pipeline.sources.storage import is_remote
 
 PHYSICAL_NAME = "delta.columnMapping.physicalName"
+_COLUMN_ID = b"delta.columnMapping.id"
 _DAY = 86_400_000_000
 _MILLISECOND = 1000
 _READ_HERE = {"columnMapping", "deletionVectors", "timestampNtz", "v2Checkpoint", "vacuumProtocolCheck"}
@@ -171,6 +173,12 @@ class DeltaFiles:
     def physical_name(self, field: pa.Field) -> str:
         mapped = (field.metadata or {}).get(PHYSICAL_NAME.encode()) if self.mapping != "none" else None
         return str(mapped.decode() if mapped else field.name)
+
+    @cached_property
+    def names_by_id(self) -> dict[bytes, str]:
+        """The physical names, nested ones too. Empty unless columns are mapped."""
+        fields = all_fields(self.schema) if self.mapping != "none" else ()
+        return {number: self.physical_name(f) for f in fields if (number := (f.metadata or {}).get(_COLUMN_ID))}
 
     def logged_bounds(self, names: Sequence[str]) -> dict[str, Bounds]:
         """Of a column, or of a field within structs, by the file's id. Only claims, until held against the rows."""

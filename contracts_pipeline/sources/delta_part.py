@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from contracts_pipeline.checks.facts import Arrival
+from contracts_pipeline.sources.arrow_types import all_fields
 from contracts_pipeline.sources.delta_files import DeltaFile, DeltaFiles
 from contracts_pipeline.sources.parquet_texts import texts_in
 from contracts_pipeline.sources.prefetch import prefetched
@@ -49,7 +50,7 @@ class DeltaPart(Table):
         path, fields = self._log.local_path(file), [self._log.schema.field(name) for name in columns]
         metadata = pq.read_metadata(path)
         stored = {field.name: self._log.physical_name(field) for field in fields}
-        held = _present(list(stored.values()), metadata.schema.to_arrow_schema().names)
+        held = _present(list(stored.values()), self._names_in(metadata.schema.to_arrow_schema()))
         added = {column: pa.nulls(1) for column, name in stored.items() if name not in held}
         for block in texts_in(path, metadata, {c: name for c, name in stored.items() if c not in added}, columns):
             texts = {**block, **added}
@@ -73,7 +74,7 @@ class DeltaPart(Table):
             log.open(file) as content,
             pq.ParquetFile(content, coerce_int96_timestamp_unit="us", **buffering) as parquet,
         ):
-            held = parquet.schema_arrow.names
+            held = self._names_in(parquet.schema_arrow)
             stored = {field.name: self._physical(field) for field in schema if field.name not in self.derived}
             wanted = _present([field.name for field in stored.values()], held)
             size = min(max(_BATCH_VALUES // len(schema), _BATCH_ROWS[0]), _BATCH_ROWS[1])
@@ -96,6 +97,16 @@ class DeltaPart(Table):
                     whole.validate(full=True)  # on a file's first reading: deltalake refuses text that is not UTF-8
                 yield whole if kept is None else _without_deleted(whole, kept[start : start + rows])
                 start += rows
+
+    def _names_in(self, file: pa.Schema) -> list[str]:
+        """deltalake goes by a field's id where it has one, even in a table whose columns are mapped by name."""
+        if mapped := self._log.names_by_id:
+            names = set(mapped.values())
+            for field in all_fields(file):
+                number = (field.metadata or {}).get(b"PARQUET:field_id")
+                if number and (number in mapped or field.name in names) and mapped.get(number) != field.name:
+                    raise ValueError("a column's id and its name disagree in a file")
+        return list(file.names)
 
     def _physical(self, field: pa.Field) -> pa.Field:
         """Under the names that the files use, all the way down."""

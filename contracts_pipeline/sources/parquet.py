@@ -27,6 +27,7 @@ from contracts_pipeline.sources.table import (
 )
 
 _BATCH_ROWS = 65_536
+_WITHOUT_VIEWS = {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()}
 _PANDAS_ROW_LABELS = re.compile(r"__index_level_\d+__")
 
 
@@ -144,7 +145,7 @@ def _common_type(types: list[pa.DataType], declared: DataType | None) -> pa.Data
 def _plain(leaf: pa.DataType) -> pa.DataType:
     if pa.types.is_timestamp(leaf):
         return pa.timestamp("us", leaf.tz and "UTC")
-    return leaf.value_type if pa.types.is_dictionary(leaf) else leaf
+    return _plain(leaf.value_type) if pa.types.is_dictionary(leaf) else _WITHOUT_VIEWS.get(leaf, leaf)
 
 
 def _paths(columns: Mapping[str, pa.DataType]) -> set[ColumnPath]:

@@ -19,7 +19,7 @@ FEWEST_ROWS_PER_FILE = 16_384
 Texts = Mapping[str, Any]
 """Arrow arrays by stored column, in any encoding."""
 TextReader = Callable[[Mapping[str, bool]], Iterator[Texts]]
-"""It is told of each column whether it repays decoding in full. If not, and it would take that, the column is None."""
+"""Takes column -> whether to read it even where it has no dictionary. A column that is not read comes as None."""
 
 
 class ArrowStream(Protocol):

@@ -10,7 +10,7 @@ from contracts_pipeline.checks.measures import LengthOutside, Mismatch, Missing,
 from contracts_pipeline.engines.proofs import proof_for
 from contracts_pipeline.sources.table import TEXT_BLOCK_ROWS
 
-PATTERNS = ["a", "a*", "a|", "a|bb", "^a+$", ".", "(?s).+", "[^b]{2}", r"a\s*a", "a\na", r"\ba\B.", "(?i)É", "(?-m)a$"]
+PATTERNS = ["a", "a*", "a|", "a|bb", "^a+$", ".", "(?s).+", "[^b]{2}", r"a\s*a", "a\na", r"\ba\B.", "(?i)A", "(?-m)a$"]
 TEXTS = ["", "a", "aa", "b", "bb", "é", "\n", "a\n", "a\na", "a\r", "a a", "aba", "a\0", "e\u0301", "😀😀", None]
 ENCODINGS = [
     lambda texts: pa.array(texts, pa.string()),
@@ -54,6 +54,11 @@ def test_a_pattern_is_proved_only_where_the_engine_agrees(pattern, texts, encode
 @blocks
 def test_the_other_proofs_hold_just_where_the_engine_finds_nothing(test, condition, texts, encode):
     assert proof_for(test)(encode(texts)) == none_where(condition, texts)
+
+
+@pytest.mark.parametrize("pattern", ["(?i)\ufb05", r"(?si:\x{fb05})", r"\pL", r"\Qa", r"\C+"])
+def test_a_pattern_that_may_mean_something_else_in_the_engine_has_no_proof(pattern):
+    assert proof_for(Mismatch(None, pattern)) is None
 
 
 def test_bytes_that_lie_under_a_null_join_no_line():

@@ -280,3 +280,14 @@ def test_a_call_that_does_nothing_says_why(lake, untold, caplog):
     cp.release(orders, quarantine="main.shop.misspelt")
     assert lake.rows("id") == [1]
     assert "has this batch_id already" in caplog.text and "misspelt: no quarantine is there" in caplog.text
+
+
+@pytest.mark.parametrize("exists", [False, True])
+def test_a_binary_partition_value_is_refused_rather_than_altered(here, exists):
+    rows = pa.table({"id": [1], "tag": [b"ab"]})
+    if exists:
+        DeltaTable.create("t", rows.schema, partition_by="tag")
+    with pytest.raises(cp.ContractError, match="binary partition column"):
+        cp.write(orders("{name: tag, type: binary}"), rows, table="./t", partition_by=() if exists else "TAG")
+    assert not list(Path("t").rglob("*.parquet"))
+    assert Path("t").exists() == exists

@@ -111,6 +111,33 @@ def test_mapped_columns_are_read_by_file_and_a_swap_of_names_is_seen(here, read_
     assert findings(as_full(contract(body), memory)) == {"range:lines[].n": 1}
 
 
+@pytest.mark.parametrize(
+    ("outer", "inner", "by_file"),
+    [
+        (("col-1", 1), ("col-3", 3), True),
+        (("s", 1), ("col-3", 3), False),
+        (("col-1", 1), ("n", 3), False),
+        (("col-1", 9), ("col-3", 3), False),
+    ],
+)
+def test_a_field_whose_id_and_name_disagree_is_left_to_deltalake(here, read_by, outer, inner, by_file):
+    def numbered(name, number, kind):
+        return pa.field(name, kind, metadata={"PARQUET:field_id": str(number)})
+
+    box = numbered("col-2", 2, pa.struct([numbered(*inner, pa.int64())]))
+    rows = pa.table([["lost"], [{inner[0]: -1}]], schema=pa.schema([numbered(*outer, pa.string()), box]))
+    fields = [field("s", "string", 1), field("box", {"type": "struct", "fields": [field("n", "long", 3)]}, 2)]
+    log_by_hand(here, fields, rows, {"delta.columnMapping.mode": "name", "delta.columnMapping.maxColumnId": "3"})
+    body = """
+        source: ./t
+        schema:
+          - {name: s, type: string, allowed_values: [open]}
+          - {name: box, type: struct, fields: [{name: n, type: bigint, min: 0}]}
+    """
+    assert not as_full(contract(body), Kept()).passed
+    assert (f"{WHOLE} t" not in read_by(contract(body), Kept())[1]) == by_file
+
+
 def test_files_that_are_older_or_narrower_than_the_schema(here, read_by):
     rows = pa.table({"a": pa.array([-1], pa.int32()), "at": [datetime(2500, 1, 1)], "box": [{"y": 1, "gone": 2}]})
     box = {"type": "struct", "fields": [field("x", "long"), field("y", "long")]}

@@ -1,5 +1,6 @@
 """A process that comes back to a growing table holds its keys' hashes, for the monitor and the gate alike."""
 
+from contextlib import suppress
 from datetime import UTC, datetime
 from decimal import Decimal
 
@@ -73,6 +74,22 @@ def test_keys_that_would_not_fit_are_not_held(appended, monkeypatch):
     monkeypatch.setattr(held_keys, "MOST", 9)
     assert [len(appended(key)[1]) for key in "bcdef"] == [1, 2, 3, 2, 5]
     assert not any(map(len, held_keys._held.values()))
+
+
+def test_a_table_that_nobody_comes_back_to_gives_up_its_room(appended, monkeypatch):
+    for key in "bcd":
+        appended(key)
+    monkeypatch.setattr(held_keys, "IDLE_SECONDS", -1)
+    for key in "ab":
+        cp.write(contract(KEYED), pa.table({"id": [key]}), table="./other")
+    assert list(map(len, held_keys._held.values())) == [0]
+
+
+def test_a_second_look_at_an_unchanged_table_holds_nothing(here):
+    for _ in range(3):
+        with suppress(cp.ContractViolation):
+            cp.write(contract(KEYED), pa.table({"id": ["a"]}))
+    assert list(map(len, held_keys._held.values())) == [0]
 
 
 def test_equal_hashes_of_different_keys_are_no_duplicate(appended, monkeypatch):

@@ -88,3 +88,8 @@ def test_a_column_that_the_engine_cannot_read_costs_only_its_own_checks():
     assert findings(results(body, table)) == {"type:wide": "failed", "range:wide": "skipped", "not_null:l": 1}
     frame = pl.DataFrame({"a": pl.Series([-1], dtype=pl.Int128)})
     assert findings(results("schema: [{name: a, type: number, min: 0}]", frame)) == {"range:a": 1}
+
+
+def test_json_is_compared_as_text():
+    frame = pa.table({"a": [1, 2], "s": pa.array(['"x"', None], pa.json_())})
+    assert findings(results(BODY, frame)) == {"allowed_values:s": 1}

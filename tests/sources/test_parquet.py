@@ -104,3 +104,11 @@ def test_the_bare_files_of_a_delta_table_are_refused(tmp_path, location):
     write_deltalake(tmp_path / "table", pa.table({"a": [1]}))
     with pytest.raises(cp.SourceError, match="belong to the Delta table"):
         results(BODY, tmp_path / location)
+
+
+def test_texts_with_and_without_views_are_one_type(tmp_path):
+    kinds = (pa.string(), pa.string_view(), pa.json_())
+    folder = folder_of(tmp_path / "data", *({"s": pa.array(["1"], kind)} for kind in kinds))
+    assert findings(results("schema: [{name: s, type: string, allowed_values: [open]}]", folder)) == {
+        "allowed_values:s": 3
+    }
