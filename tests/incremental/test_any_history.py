@@ -16,6 +16,7 @@ from incremental_support import Kept, as_full, delete_by_vector, live_files
 from support import NOW, write_contract
 
 import contracts_pipeline as cp
+from contracts_pipeline.engines.held_keys import Held
 from contracts_pipeline.validation import checks_of
 
 STEPS = 16
@@ -196,3 +197,16 @@ def test_the_incremental_report_is_the_full_one(tmp_path, seed):
         assert report.rows is not None
         spared += 0 < report.read.new_files < report.read.of_files
     assert spared, "no check used the counts of some files and read others"
+
+
+@pytest.mark.parametrize("seed", range(max(int(os.environ.get("HISTORIES", "3")) // 3, 1)))
+def test_a_table_that_mostly_grows_is_checked_by_held_hashes_as_in_full(tmp_path, seed, monkeypatch):
+    answers, has_any = set(), Held.has_any
+    monkeypatch.setattr(Held, "has_any", lambda *given: answers.add(found := has_any(*given)) or found)
+    history, weights = History(tmp_path, seed), OPERATIONS | {History.append: 150}
+    for _ in range(2 * STEPS):
+        (operation,) = history.random.choices(list(weights), list(weights.values()))
+        print(operation.__name__)
+        operation(history)
+        assert as_full(history.contract, history.memory, history.now).rows is not None
+    assert answers == {False, True}, "the held hashes did not meet both new and repeated keys"
