@@ -6,6 +6,7 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from functools import partial
 from itertools import count
 from typing import Any
@@ -95,9 +96,10 @@ def _appending_monitor(bench: Bench, project: Project) -> Callable[[], Cost]:
 
 
 def running(bench: Bench) -> None:
+    now = datetime.now(UTC).isoformat()
     for shape in bench.shapes:
         project = bench.warmed(bench.work.copy_of(bench.work.clean(shape, bench.rows)))
-        with _kept_running(project, "holding") as holding, _kept_running(project, "unholding") as unholding:
+        with _kept_running(project, "holding", now) as holding, _kept_running(project, "unholding", now) as unholding:
             turns = []
             for turn in range(APPENDS_BEFORE_HOLDING + bench.rounds):
                 write_rows("one_percent_more", project.tables, shape, bench.rows, turn)
@@ -115,8 +117,8 @@ def running(bench: Bench) -> None:
 
 
 @contextmanager
-def _kept_running(project: Project, how: str) -> Iterator[subprocess.Popen[str]]:
-    command = [sys.executable, PROGRAMS / "running.py", project.contract, how]
+def _kept_running(project: Project, how: str, now: str) -> Iterator[subprocess.Popen[str]]:
+    command = [sys.executable, PROGRAMS / "running.py", project.contract, how, now]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     with subprocess.Popen(command, cwd=project.folder, env=environment(), **pipes) as process:
         _ask(process, "remembering")

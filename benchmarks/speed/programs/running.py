@@ -1,13 +1,13 @@
 """Checks a contract once for each line of input, `full` or `remembering`, and answers with the cost and the report.
 
-usage: running.py CONTRACT holding|unholding    (the second holds no hashes of keys between checks)
+usage: running.py CONTRACT holding|unholding NOW    (`unholding` holds no hashes of keys between checks)
 """
 
 import json
 import resource
 import sys
 import time
-from datetime import UTC, datetime
+from datetime import datetime
 
 from contracts_pipeline import load, monitoring
 from contracts_pipeline.engines import held_keys
@@ -16,7 +16,7 @@ from contracts_pipeline.governance.store import Store
 from contracts_pipeline.settings import load_settings
 from contracts_pipeline.validation import Options
 
-contract, settings, now = load(sys.argv[1]), load_settings(), datetime.now(UTC)
+contract, settings, now = load(sys.argv[1]), load_settings(), datetime.fromisoformat(sys.argv[3])
 if sys.argv[2] == "unholding":
     held_keys.MOST = 0
 for line in sys.stdin:
