@@ -24,7 +24,7 @@ from contracts_pipeline.cli.common import (
     emit,
     refuse_to_overwrite,
 )
-from contracts_pipeline.cli.process import do_without_pandas
+from contracts_pipeline.cli.process import prepare_to_check
 from contracts_pipeline.cli.progress import progress
 from contracts_pipeline.cli.registry import CatalogOption, SchemaOption
 from contracts_pipeline.cli.validate import rendered, settings_near
@@ -71,7 +71,7 @@ def monitor(
     where = volumes.reach(contract_path or path or DEFAULT_FOLDER)
     refuse_to_overwrite(output, [where])
     settings = settings_near(Path(where))
-    do_without_pandas(settings)
+    prepare_to_check(settings)
     run = Run(Store(settings, catalog, schema), run_id or uuid.uuid4().hex)
     options = Options(now=now, settings=settings, memory=memory_for(run.store), full=full)
     # An incident on a mistyped path would page someone, and no later run would end it.

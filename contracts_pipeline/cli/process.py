@@ -33,17 +33,21 @@ def run() -> None:
         gc.freeze()  # or the interpreter searches all objects for cycles, several times, as it ends
 
 
-def do_without_pandas(settings: "Settings") -> None:
-    """pyarrow and DuckDB import pandas to ask whether a list is a Series, and work as well when it is absent.
-
-    That import takes longer than checking a small table. A cluster's client does need pandas.
-    """
+def prepare_to_check(settings: "Settings") -> None:
+    """A cluster's client needs pandas, and no DuckDB."""
     if _is_ours and settings.engine == "embedded":
         sys.meta_path.insert(0, _NoPandas())
+        from contracts_pipeline.engines.duckdb_pool import open_ahead
+
+        open_ahead(settings.memory_limit)
 
 
 class _NoPandas:
-    """None in `sys.modules` would not do: pyarrow's compiled code takes that for the module."""
+    """pyarrow and DuckDB import pandas to ask whether a list is a Series, and work as well when it is absent.
+
+    That import takes longer than checking a small table. None in `sys.modules` would not do: pyarrow's compiled code
+    takes that for the module.
+    """
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> None:
         if name == "pandas":

@@ -21,7 +21,7 @@ from contracts_pipeline.cli.common import (
     emit,
     refuse_to_overwrite,
 )
-from contracts_pipeline.cli.process import do_without_pandas
+from contracts_pipeline.cli.process import prepare_to_check
 from contracts_pipeline.cli.progress import progress
 from contracts_pipeline.errors import ContractError
 
@@ -68,7 +68,7 @@ def validate(
     refuse_to_overwrite(output, [*named, *(found.origin.path for found in contracts), Path(source) if source else None])
 
     options = Options(settings=settings_near(named[0]), now=now, schema_only=schema_only, samples=samples)
-    do_without_pandas(options.settings)
+    prepare_to_check(options.settings)
     reports = []
     with progress() as show:
         for number, found in enumerate(contracts, 1):

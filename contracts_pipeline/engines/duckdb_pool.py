@@ -5,6 +5,7 @@ import os
 import shutil
 import tempfile
 import threading
+from contextlib import suppress
 
 import duckdb
 from sqlglot import exp
@@ -28,7 +29,7 @@ class Connection:
             }
         )
         self.duckdb.execute(
-            f"SET TimeZone = {exp.Literal.string(zone).sql('duckdb')}; SET Calendar = 'gregorian';"
+            f"SET TimeZone = {exp.Literal.string(zone).sql()}; SET Calendar = 'gregorian';"
             # DuckDB takes every stream for one row, so only the query knows which side of a join fits in memory.
             "SET disabled_optimizers = 'build_side_probe_side';"
             # With the default, the threads that hash a key wait for each batch to be taken.
@@ -44,9 +45,23 @@ class Connection:
 
 _idle: list[Connection] = []
 _lock = threading.Lock()
+_opening: list[threading.Thread] = []
+
+
+def open_ahead(memory_limit: str) -> None:
+    """On another core, while this one imports: a process's first connection takes 40 ms."""
+
+    def open_one() -> None:
+        with suppress(Exception):  # `borrow` meets the same fault, and raises it
+            give_back(Connection("UTC", memory_limit))
+
+    _opening.append(threading.Thread(target=open_one))
+    _opening[-1].start()
 
 
 def borrow(zone: str, memory_limit: str) -> Connection:
+    for thread in _opening:
+        thread.join()
     with _lock:
         for connection in reversed(_idle):
             if connection.settings == (zone, memory_limit):
