@@ -199,14 +199,16 @@ def test_the_incremental_report_is_the_full_one(tmp_path, seed):
     assert spared, "no check used the counts of some files and read others"
 
 
-@pytest.mark.parametrize("seed", range(max(int(os.environ.get("HISTORIES", "3")) // 3, 1)))
-def test_a_table_that_mostly_grows_is_checked_by_held_hashes_as_in_full(tmp_path, seed, monkeypatch):
-    answers, has_any = set(), Held.has_any
-    monkeypatch.setattr(Held, "has_any", lambda *given: answers.add(found := has_any(*given)) or found)
-    history, weights = History(tmp_path, seed), OPERATIONS | {History.append: 150}
-    for _ in range(2 * STEPS):
-        (operation,) = history.random.choices(list(weights), list(weights.values()))
-        print(operation.__name__)
-        operation(history)
-        assert as_full(history.contract, history.memory, history.now).rows is not None
-    assert answers, "no check used held hashes"
+def test_a_table_that_mostly_grows_is_checked_by_held_hashes_as_in_full(tmp_path, monkeypatch):
+    answers, has_any = [], Held.has_any
+    monkeypatch.setattr(Held, "has_any", lambda *given: answers.append(found := has_any(*given)) or found)
+    weights = OPERATIONS | {History.append: 150}
+    for seed in range(max(int(os.environ.get("HISTORIES", "3")) // 3, 1)):
+        history, before = History(tmp_path / str(seed), seed), len(answers)
+        for _ in range(2 * STEPS):
+            (operation,) = history.random.choices(list(weights), list(weights.values()))
+            print(seed, operation.__name__)
+            operation(history)
+            assert as_full(history.contract, history.memory, history.now).rows is not None
+        assert len(answers) > before, "no check used held hashes"
+    assert set(answers) == {False, True}, "the held hashes did not meet both new and repeated keys"
