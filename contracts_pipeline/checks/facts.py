@@ -40,6 +40,10 @@ class Layout:
     hints: Mapping[ColumnPath, str] = field(default_factory=dict)
     names_may_be_data: bool = False
 
+    def stored_names(self, path: ColumnPath) -> tuple[str, ...]:
+        """The table's own spelling of each step, from the top."""
+        return tuple(self.found[step].name or "" for step in path.lineage)
+
     def obstacle(self, path: ColumnPath) -> str | None:
         """Why the column's values cannot be checked, if they cannot."""
         for step in path.lineage:

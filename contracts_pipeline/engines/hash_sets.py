@@ -36,7 +36,7 @@ def found_in(ordered: Hashes, sought: Hashes) -> Hashes:
 
 def each_once(sought: Hashes, batches: Iterable[pa.RecordBatch]) -> bool:
     """Whether the stream has each of them exactly once."""
-    # A table of their first bits turns nearly all others away, at a tenth of the cost of looking them up.
+    # A table of their first bits turns nearly all others away before they are looked up.
     bits = min(len(sought).bit_length() + 6, _MOST_FIRST_BITS)
     shift, begins = np.uint64(64 - bits), np.zeros(1 << bits, np.bool_)
     begins[sought >> shift] = True

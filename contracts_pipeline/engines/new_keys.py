@@ -53,7 +53,7 @@ class NewKeys:
             reading([file.id for file in files])
             return self._hashes(Parent(DeltaPart(stored.table, log, files), stored.layout, stored.key))
 
-        names = tuple(tuple(stored.layout.found[step].name for step in path.lineage) for path in stored.key)
+        names = tuple(map(stored.layout.stored_names, stored.key))
         held = held_keys(log, names, [file for file in log.files if ids is None or file.id in ids], hashes_of)
         return None if held is None else self._own is not None and not held.has_any(self._own)
 

@@ -1,6 +1,5 @@
 """Which checks of text columns no row breaks, found beside the queries so that the shared scan can leave them out."""
 
-import os
 import threading
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence, Set
 from concurrent.futures import ThreadPoolExecutor
@@ -10,12 +9,11 @@ from typing import TYPE_CHECKING
 
 from contracts_pipeline.checks import measures as m
 from contracts_pipeline.checks.facts import Layout
+from contracts_pipeline.sources.prefetch import READING_THREADS
 from contracts_pipeline.sources.table import Table, TextReader, Texts
 
 if TYPE_CHECKING:
     from contracts_pipeline.engines.proofs import Proof, TextTest
-
-_MOST_THREADS = 8
 
 
 def text_tests(table: Table, layout: Layout, measures: Collection[object]) -> "dict[TextTest, str]":
@@ -69,9 +67,9 @@ class Screening:
 
             self._standing = {test: proof for test in self._columns if (proof := proof_for(test))}
             streams = [(threading.Lock(), self._read(reader)) for reader in readers]
-            unclaimed, count = iter(streams), min(os.cpu_count() or 1, _MOST_THREADS)
-            with ThreadPoolExecutor(count) as pool:
-                for _ in range(count):
+            unclaimed = iter(streams)
+            with ThreadPoolExecutor(READING_THREADS) as pool:
+                for _ in range(READING_THREADS):
                     # Each thread takes files of its own while there are any, and then helps with the others'.
                     pool.submit(self._prove, chain(unclaimed, streams))
 

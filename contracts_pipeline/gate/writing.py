@@ -146,6 +146,7 @@ class _Write:
             raise ContractViolation(with_error(report, str(error))) from None
         table = table or self._created(rows.schema)
         self._refuse_other_partitions(table)
+        self._refuse_binary_partitions(table.schema, table.metadata.partition_columns)
 
         marks = {} if self.batch_id is None else {f"batch/{self.batch_id}": arrow.num_rows}
         if self.quarantine and sifted:
@@ -223,7 +224,6 @@ class _Write:
         held = table.metadata.partition_columns
         if self.partition_by and list(map(str.lower, self.partition_by)) != list(map(str.lower, held)):
             raise ContractError(f"{self.address.label} is partitioned by {words.listing(held) or 'nothing'} already")
-        self._refuse_binary_partitions(table.schema, held)
 
     def _refuse_binary_partitions(self, schema: pa.Schema, names: Sequence[str]) -> None:
         for name in names:

@@ -86,19 +86,15 @@ class FileParts(Parts):
         self, key: Key, new: Set[str], old: Set[str], reading: Callable[[Collection[str]], None]
     ) -> Any:
         """The rows of the new files whose key stands in an old file, or earlier in a new one."""
-        reading(new)
         table, layout = self._subject.table, self._subject.occasion.layout
         engine = self._engine.over(self._part(new))
         keys = engine.new_keys(key)
         absent = keys.absent_from(Parent(table, layout, key), old, reading) if old else True
-        if absent and keys.differ():
-            return 0
-        if absent:
-            return engine.further_duplicates(key, self._part(new))
-        reading(old)
+        pooled = new if absent else new | old
+        reading(pooled)
         # deltalake decodes a third faster, but reads all files or none.
-        pool = table if new | old == self.ids else self._part(new | old)
-        if absent is None and keys.differ() and keys.stand_once_in(Parent(pool, layout, key)):
+        pool = table if pooled == self.ids else self._part(pooled)
+        if keys.differ() and (keys.stand_once_in(Parent(pool, layout, key)) if absent is None else absent):
             return 0
         return engine.further_duplicates(key, pool)
 
@@ -107,8 +103,7 @@ class FileParts(Parts):
         return sum(self._files[part].rows for part in ids)
 
     def logged_bounds(self, column: ColumnPath) -> "Mapping[str, Bounds]":
-        names = tuple(self._subject.occasion.layout.found[step].name or "" for step in column.lineage)
-        return self._log.logged_bounds(names)
+        return self._log.logged_bounds(self._subject.occasion.layout.stored_names(column))
 
     def files_in(self, ids: Set[str]) -> int:
         return len(ids)

@@ -80,6 +80,7 @@ class DeltaSource(Table):
             raise SourceError(f"{self.label}: {_cause(error)}") from None
 
     def text_readers(self) -> Sequence[TextReader]:
+        # The part would say the same, but only after every file has been looked up.
         if is_remote(self._location) or not suits_text_readers(self.approximate_rows, self.file_count()):
             return ()
         from contracts_pipeline.sources.delta_part import DeltaPart

@@ -10,12 +10,12 @@ from typing import TypeVar
 
 Batch = TypeVar("Batch")
 
-_MOST_THREADS = 8
+READING_THREADS = min(os.cpu_count() or 1, 8)
 
 
 def prefetched(readers: Sequence[Callable[[], Iterator[Batch]]]) -> Iterator[Batch]:
     """All the readers' batches, in no order. Nothing starts before the first is asked for."""
-    threads = min(len(readers), os.cpu_count() or 1, _MOST_THREADS)
+    threads = min(len(readers), READING_THREADS)
     if threads < 2:
         for reader in readers:
             yield from reader()
