@@ -14,6 +14,8 @@ class Principal:
     writes: bool = False
     groups: Collection[str] = ()
     """The names of the groups that it is known to belong to, at any depth."""
+    through: Collection[str] = ()
+    """The views that give it more than its grants on the table do."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -54,7 +54,8 @@ class OnlyListedAccess(Check):
         faults: dict[str, list[str]] = defaultdict(list)
         for principal in grants.principals:
             if excess := self._excess(principal, labels, grants):
-                faults[excess].append(principal.name)
+                views = principal.through and f" (through {words.listing(sorted(principal.through), _MOST_NAMED)})"
+                faults[excess].append(f"{principal.name}{views or ''}")
         found = sum(map(len, faults.values()))
         measured = words.count(found, "unlisted principal")
         if not found:

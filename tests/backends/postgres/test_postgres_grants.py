@@ -85,6 +85,78 @@ def test_it_agrees_with_the_server_on_an_unlisted_role(postgres, shop, grants, e
     assert not excess or (shop.ann in found.message and found.message.endswith(f" can {excess}"))
 
 
+VIEW = "CREATE VIEW api.v AS "
+PEOPLE = "SELECT * FROM crm.people;"
+INNER = f"CREATE VIEW crm.inner AS {PEOPLE}"
+INVOKER = "CREATE VIEW api.v WITH (security_invoker = on) AS "
+INNER_INVOKER = f"CREATE VIEW crm.inner WITH (security_invoker) AS {PEOPLE}"
+SELECT, ALL = "; GRANT SELECT ON api.v TO {ann}", "; GRANT ALL ON api.v TO {ann}"
+OF_X = "; GRANT SELECT (x) ON api.v TO {ann}"
+VIEWS = [
+    (VIEW + PEOPLE, ""),
+    (VIEW + PEOPLE + SELECT, READ),
+    (VIEW + PEOPLE + ALL, BOTH),
+    (VIEW + PEOPLE + ALL + "; REVOKE USAGE ON SCHEMA api FROM {ann}", ""),
+    (VIEW + PEOPLE + ALL + "; ALTER VIEW api.v OWNER TO {group}", ""),
+    (VIEW + PEOPLE + ALL + "; ALTER VIEW api.v OWNER TO {support}", READ),
+    (VIEW + "SELECT id FROM crm.people WHERE email <> ''" + ALL, WRITE),
+    (VIEW + "SELECT count(*) FROM crm.part GROUP BY email" + ALL, ""),
+    (VIEW + "SELECT id AS x, email FROM crm.people" + OF_X, ""),
+    (VIEW + "SELECT id, lower(email) AS x FROM crm.part" + OF_X, READ),
+    (VIEW + "SELECT id, to_jsonb(p) AS x FROM crm.people p" + OF_X, READ),
+    (VIEW + "SELECT p::text AS x FROM (SELECT email AS e FROM crm.people) p" + OF_X, READ),
+    (VIEW + "SELECT b AS x FROM crm.people p (a, b)" + OF_X, READ),
+    (VIEW + "SELECT 'b' AS x UNION SELECT 'c' UNION (SELECT email FROM crm.people LIMIT 1)" + OF_X, READ),
+    (VIEW + "SELECT x FROM crm.people, unnest(ARRAY[email]) x" + OF_X, READ),
+    (VIEW + "WITH a (n, m) AS (TABLE crm.people) SELECT (SELECT max(m) FROM a) AS x" + OF_X, READ),
+    (VIEW + "WITH a AS (TABLE crm.people) SELECT id FROM a" + SELECT, ""),
+    (VIEW + "SELECT v AS x FROM crm.people, LATERAL (VALUES ('b'), (email)) l (v)" + OF_X, READ),
+    (
+        VIEW + "SELECT v AS x FROM crm.people, xmltable('/' PASSING xmlforest(email) COLUMNS v text PATH '.')" + OF_X,
+        READ,
+    ),
+    (VIEW + "VALUES ((SELECT max(email) FROM crm.people))" + SELECT, READ),
+    ("CREATE TABLE crm.t (id int);" + VIEW + "SELECT id FROM crm.t WHERE id IN (SELECT id FROM crm.people)" + ALL, ""),
+    (INNER + VIEW + "SELECT * FROM crm.inner" + ALL, BOTH),
+    (INNER + VIEW + "SELECT id FROM crm.inner" + SELECT, ""),
+    ("CREATE MATERIALIZED VIEW api.v AS " + PEOPLE + ALL, READ),
+    (INVOKER + PEOPLE + ALL, ""),
+    (INVOKER + PEOPLE + ALL + "; GRANT SELECT ON crm.people TO {ann}", READ),
+    (INNER_INVOKER + VIEW + "SELECT * FROM crm.inner" + SELECT, ""),
+    (INNER_INVOKER + "CREATE MATERIALIZED VIEW api.v AS SELECT * FROM crm.inner" + SELECT, READ),
+]
+
+
+def what_the_view_allows(url, role):
+    def gives(statement):
+        with suppress(psycopg.Error), connection.transaction(force_rollback=True):
+            connection.execute(f"SET LOCAL ROLE {role}")
+            result = connection.execute(statement)
+            return str(result.fetchall()) if result.description else "deleted" * result.rowcount
+        return ""
+
+    with psycopg.connect(url, autocommit=True) as connection:
+        reads = any("a@b" in gives(f"SELECT {what} FROM api.v") for what in ("*", "x"))
+        return " and ".join([READ] * reads + [WRITE] * bool(gives("DELETE FROM api.v")))
+
+
+def test_it_agrees_with_the_server_on_what_a_view_passes_on(postgres, shop):
+    shop.run("UPDATE crm.people SET email = 'a@b'")
+    for views, excess in VIEWS:
+        shop.run("CREATE SCHEMA api; GRANT USAGE ON SCHEMA api TO {ann};" + views)
+        assert what_the_view_allows(postgres.url_of(shop.ann), shop.ann) == excess, views
+        found = shop.access()
+        assert found.outcome == ("failed" if excess else "passed"), views
+        assert not excess or found.message.endswith(f"{shop.ann} (through api.v) can {excess}"), views
+        shop.run("DROP SCHEMA api CASCADE; DROP VIEW IF EXISTS crm.inner; REVOKE ALL ON crm.people FROM {ann}")
+
+
+def test_views_that_read_each_other_are_no_error(shop):
+    shop.run(INNER + "CREATE VIEW crm.outer AS TABLE crm.inner; GRANT SELECT ON crm.outer TO {group}")
+    shop.run("CREATE OR REPLACE VIEW crm.inner AS TABLE crm.people UNION TABLE crm.outer")
+    assert shop.access().outcome == "failed"
+
+
 def test_a_listed_role_covers_its_members_for_what_it_is_listed_for(shop):
     shop.run("GRANT {support} TO {group}; GRANT {group} TO {ann}")
     assert shop.access().outcome == "passed"
