@@ -86,7 +86,7 @@ def build_history(folder: Path, now: datetime | None = None, progress: Callable[
         checks = history.metric_rows(contract, report, run_id, "monitor")
         seconds = time.perf_counter() - started
         progress(f"running the checks as of {moment:%Y-%m-%d}")
-        return checks, history.log_row(contract, report, checks, run_id, "monitor", seconds)
+        return checks, history.log_row(contract, report, checks, run_id, "monitor", seconds, store.settings)
 
     runs = [(name, moment) for name, moment in past.runs() if name in today]
     with ThreadPoolExecutor(min(os.cpu_count() or 1, _MAX_THREADS)) as pool:

@@ -60,6 +60,8 @@ def test_a_table_on_the_lake_is_reported_and_recorded_as_if_it_had_no_such_key(c
     assert cli("monitor").code == 0
     log = pa.table(DeltaTable(here / "lake/main/data_governance/contract_validation_log").scan())
     assert (log["all_checks"].to_pylist(), log["checks_skipped"].to_pylist()) == ([True], [0])
+    assert cli("registry", "register").code == 0
+    assert "1 of 1 contract" in cli("dashboard").out
     declared = contract_definitions(here / "contracts").resolve_asset_graph().asset_check_keys
     assert {key.name for key in declared} == {"schema"}
 

@@ -70,7 +70,7 @@ def test_the_demo_tells_its_story_in_its_own_folder(cli, here, monkeypatch, thin
     by_day = [row for row in store.rows(VALIDATION_LOG) if row["partition"] and row["checks_failed"]]
     assert {row["partition"] for row in by_day} == {str(gap), str(bad)}
     states = {row["contract_id"]: row["state"] for row in store.rows(BY_CONTRACT)}
-    assert (states["legacy_orders"], states["orders"], states["refunds"]) == ("met", "met", "draft")
+    assert [states[name] for name in ("customers", "legacy_orders", "orders", "refunds")] == [*["met"] * 3, "draft"]
     assert sum(row["checks_errored"] for row in store.rows(DAILY_TREND)) == 9
     versions = registry_on(store).list_contracts("orders")
     assert [(entry.version, entry.status) for entry in versions] == [("1.2.0", "deprecated"), ("1.3.0", "active")]

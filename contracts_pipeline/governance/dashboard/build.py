@@ -7,6 +7,7 @@ from functools import partial
 
 import pyarrow as pa
 
+from contracts_pipeline.checks.registry import all_kinds
 from contracts_pipeline.governance.alerts.tables import ALERT_STATE
 from contracts_pipeline.governance.dashboard import tables
 from contracts_pipeline.governance.dashboard.breaches import find_breaches, find_notified
@@ -27,6 +28,8 @@ _BREACH_COUNTS = """
     FROM (SELECT contract_id, category, state, minutes_to_recover,
                  row_number() OVER (PARTITION BY contract_id, opened_at, ended_at, state, {}) AS nth FROM breaches)"""
 _COUNTS = "coalesce(COLUMNS('^(checks_(met|failed|errored|skipped)|breaches|open_breaches)$'), 0)"
+# Only a run knows whether the source has grants, so one that had all the checks overrules the registry on these.
+_OF_GRANTS = ", ".join(f"'{kind.category.name}'" for kind in all_kinds() if kind.needs_grants)
 
 _QUERIES = {
     tables.BY_CONTRACT: f"""
@@ -40,7 +43,9 @@ _QUERIES = {
             FROM runs GROUP BY ALL),
         expected AS (
             SELECT contract_id, check_id FROM slas JOIN registered USING (contract_id, version)
-            WHERE category != 'availability' AND status IN ('active', 'deprecated')
+            LEFT JOIN monitored USING (contract_id)
+            WHERE category != 'availability' AND registered.status IN ('active', 'deprecated')
+              AND (category NOT IN ({_OF_GRANTS}) OR last_whole_run_at ISNULL)
             UNION SELECT contract_id, check_id FROM checks LEFT JOIN monitored USING (contract_id)
             WHERE last_run_at >= coalesce(last_whole_run_at, last_run_at)),
         unjudged AS (
