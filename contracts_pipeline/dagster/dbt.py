@@ -12,7 +12,7 @@ from contracts_pipeline.dagster.asset_keys import AssetKeys
 from contracts_pipeline.dagster.guard import require_contract
 from contracts_pipeline.dagster.lake_settings import contracts_path
 from contracts_pipeline.dagster.tables import TableAsset, tables_of
-from contracts_pipeline.interop.dbt.stages import Project
+from contracts_pipeline.interop.dbt.stages import Graph
 from contracts_pipeline.loading.tree import read_tree
 
 if TYPE_CHECKING:
@@ -66,25 +66,25 @@ def dbt_build(
 
     shared = next(iter(known.values())).metadata
     manifest, translator = shared["dagster_dbt/manifest"].manifest, shared["dagster_dbt/dagster_dbt_translator"]
-    project = Project(manifest)
+    graph = Graph(manifest)
     models = {ids[key] for key in context.selected_asset_keys}
-    if not project.inputs(models) & unchecked.keys():
+    if not graph.inputs(models) & unchecked.keys():
         yield from dbt.cli(["build", *args], context=context).stream()
         return
 
     checks = {spec.key: spec.metadata[_ID] for spec in definition.node_check_specs_by_output_name.values()}
-    tests = project.tests_of(models) - {*checks.values()} | {checks[key] for key in context.selected_asset_check_keys}
+    tests = graph.tests_of(models) - {*checks.values()} | {checks[key] for key in context.selected_asset_check_keys}
     blocked: set[str] = set()
     causes: list[str] = []
     in_run, fails = context.job_def.asset_layer.asset_graph.asset_check_keys, False
-    for stage in project.stages(models | tests, unchecked.keys()):
-        for id_ in sorted(project.inputs(models.intersection(stage) - blocked) & unchecked.keys()):
+    for stage in graph.stages(models | tests, unchecked.keys()):
+        for id_ in sorted(graph.inputs(models.intersection(stage) - blocked) & unchecked.keys()):
             if cause := _blocking_cause(context, table := unchecked.pop(id_), lake):
                 causes.append(cause)
                 # A failed step would skip the table's own checks, which record, alert and fail the run.
                 fails |= not all(key in in_run for key in table.check_keys)
-                blocked |= project.downstream([id_])
-        if not (selectors := [project.selector(id_) for id_ in stage if id_ not in blocked]):
+                blocked |= graph.downstream([id_])
+        if not (selectors := [graph.selector(id_) for id_ in stage if id_ not in blocked]):
             continue
         command = ["build", *args, "--indirect-selection", "empty", "--select", " ".join(selectors)]
         run = dbt.cli(command, manifest=manifest, dagster_dbt_translator=translator, raise_on_error=False)
@@ -95,7 +95,7 @@ def dbt_build(
             fails = True
             if not (run.target_path / "run_results.json").exists():  # dbt did not get as far as building
                 break
-            blocked |= _after_failures(project, run.get_artifact("run_results.json")["results"])
+            blocked |= _after_failures(graph, run.get_artifact("run_results.json")["results"])
     if skipped := sorted(key.to_user_string() for key in context.selected_asset_keys if ids[key] in blocked):
         causes.append(f"Not built: {words.listing(skipped, 20)}.")
     if fails:
@@ -120,10 +120,10 @@ def _blocking_cause(context: dg.AssetExecutionContext, table: TableAsset, lake: 
     return None
 
 
-def _after_failures(project: Project, results: Sequence[dict[str, Any]]) -> set[str]:
+def _after_failures(graph: Graph, results: Sequence[dict[str, Any]]) -> set[str]:
     """Returns what one `dbt build` would skip: all that reads a failed model, or every table of a failed test."""
     blocked: set[str] = set()
     for id_ in (result["unique_id"] for result in results if result["status"] in ("error", "fail", "skipped")):
-        tables = project.parents([id_]) if project.is_test(id_) else {id_}
-        blocked |= set.intersection(*(project.downstream([table]) for table in tables)) if tables else set()
+        tables = graph.parents([id_]) if graph.is_test(id_) else {id_}
+        blocked |= set.intersection(*(graph.downstream([table]) for table in tables)) if tables else set()
     return blocked

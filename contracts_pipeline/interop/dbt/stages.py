@@ -11,7 +11,7 @@ from contracts_pipeline.interop.dbt.nodes import Node
 _LONGEST_ARGUMENT = 120_000  # bytes; Linux refuses an argument of 128 KiB
 
 
-class Project:
+class Graph:
     """The graph of a manifest's nodes, by their unique ids."""
 
     def __init__(self, manifest: Node) -> None:

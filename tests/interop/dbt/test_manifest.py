@@ -7,7 +7,7 @@ import pytest
 import yaml
 
 import contracts_pipeline as cp
-from contracts_pipeline.interop.dbt.stages import Project
+from contracts_pipeline.interop.dbt.stages import Graph
 
 DEFAULTS = {"severity": "ERROR", "where": None, "fail_calc": "count(*)", "warn_if": "!= 0", "error_if": "!= 0"}
 
@@ -122,15 +122,15 @@ def test_a_model_waits_for_the_checked_ones_upstream_and_a_test_for_all_that_it_
         "of_a": node("test", "of_a", "a"),
         "of_both": node("test", "of_both", "a", "c"),
     }
-    project = Project({"nodes": nodes})
-    stages = project.stages(nodes.keys() - {"inlined"}, checked={"a", "b"})
+    graph = Graph({"nodes": nodes})
+    stages = graph.stages(nodes.keys() - {"inlined"}, checked={"a", "b"})
     assert list(map(set, stages)) == [{"a", "other", "of_a"}, {"b"}, {"c", "of_both"}]
-    assert project.stages({"b", "other"}, checked={"a"}) == [["other", "b"]]
-    assert project.inputs({"b"}) == {"inlined", "a"}
+    assert graph.stages({"b", "other"}, checked={"a"}) == [["other", "b"]]
+    assert graph.inputs({"b"}) == {"inlined", "a"}
 
 
 def test_a_stage_that_is_too_long_for_a_command_is_divided_in_order():
     names = [f"model_{number:04}_{'x' * 40}" for number in range(1500)]
-    project = Project({"nodes": {name: node("model", name, *names[:at][-1:]) for at, name in enumerate(names)}})
-    first, second = project.stages(set(names), checked=())
+    graph = Graph({"nodes": {name: node("model", name, *names[:at][-1:]) for at, name in enumerate(names)}})
+    first, second = graph.stages(set(names), checked=())
     assert first + second == names
