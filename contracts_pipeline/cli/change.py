@@ -98,7 +98,7 @@ def request(
     It exits with 3 if the files were written but could not be logged or announced. Run it again in that case.
     """
     from contracts_pipeline.governance.approval import files, notices, records, signing
-    from contracts_pipeline.governance.approval.git import user_name
+    from contracts_pipeline.loading.git import user_name
 
     now, store = _now(), _store(path or proposed or DEFAULT_FOLDER, catalog, schema)
     plan = signing.Plan(by=by or user_name(), reason=reason, rollback=rollback, effective=effective)
@@ -145,8 +145,8 @@ def ack(
     The acknowledgment holds only for the contract's content as it is now.
     """
     from contracts_pipeline.governance.approval import records, signing
-    from contracts_pipeline.governance.approval.git import user_name
     from contracts_pipeline.governance.approval.status import request_statuses
+    from contracts_pipeline.loading.git import user_name
 
     store, saved = _store(path, catalog, schema), signing.request_to_acknowledge(request_statuses(path), team, contract)
     signature = signing.sign(saved, team, by or user_name(), reason, _now())
@@ -173,7 +173,7 @@ def repair(
     The override goes into the audit log.
     """
     from contracts_pipeline.governance.approval import proposals, records
-    from contracts_pipeline.governance.approval.git import user_name
+    from contracts_pipeline.loading.git import user_name
 
     path = path or DEFAULT_FOLDER
     store, repairs = _store(path, catalog, schema), proposals.from_git(path, against).repairs
@@ -213,7 +213,7 @@ def codeowners(
 ) -> None:
     """Print the CODEOWNERS lines that tie each acknowledgment to its team's review."""
     from contracts_pipeline.governance.approval.codeowners import codeowners
-    from contracts_pipeline.governance.approval.git import Repository
+    from contracts_pipeline.loading.git import Repository
     from contracts_pipeline.loading.tree import load_all
 
     emit(codeowners(load_all(path), Repository(path), org, stewards), None)

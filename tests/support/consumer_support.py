@@ -1,6 +1,7 @@
 """A consumer's or a dbt project's folder, checked in this process."""
 
 import json
+import subprocess
 from pathlib import Path
 
 from contracts_pipeline.interop.dbt.manifest import read_manifest
@@ -27,6 +28,17 @@ def contract(name="orders", schema=COLUMNS, more=FINANCE, source=None):
         f"contracts/{name}.yaml",
         f"{head}producer: {{team: shop, contact: shop@example.com}}\nschema: {schema}\n{more}\n",
     )
+
+
+def git(*arguments):
+    identity = ("-c", "user.name=t", "-c", "user.email=t@example.com")
+    subprocess.run(["git", *identity, *arguments], check=True, capture_output=True)
+
+
+def commit():
+    git("init")
+    git("add", "--all", "--", ".", ":!target")
+    git("commit", "--allow-empty", "--message", "next")
 
 
 def consumer(path="sql", dialect=None, team="finance"):

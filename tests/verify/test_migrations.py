@@ -5,6 +5,7 @@ import re
 from xml.etree import ElementTree
 
 import pytest
+from consumer_support import commit, git
 from support import REPOSITORY, write_contract
 
 ORDERS = """source: main.shop.orders
@@ -236,6 +237,33 @@ def test_a_migration(verify, dialect, code, sql):
 def test_a_table_that_no_file_creates_starts_as_its_contract_says(verify, code, sql):
     done = verify([sql])
     assert done.code == code, done.findings
+
+
+def test_what_a_contract_newly_promises_of_such_a_table_needs_a_migration(verify, cli, here):
+    index = "CREATE INDEX ON shop.orders (id);"
+    with_tip = ORDERS.replace("schema: [", "schema: [{name: tip, type: bigint}, ")
+    git("init")
+    assert verify([index], contract=ORDERS.replace("string", "date") + "status: draft").code == 0
+    commit()
+    verify([index])
+    commit()
+    assert verify([index]).code == 0
+    (finding,) = verify([index], contract=with_tip).findings
+    assert (finding["level"], finding["column"]) == ("unknown", "tip")
+    commit()
+    for code, sql in [
+        (3, index),
+        (0, f"{ALTER} ADD tip int"),
+        (3, f"{ALTER} ADD IF NOT EXISTS tip text"),
+        (0, CREATE.replace("note", "tip int, note")),
+    ]:
+        assert verify([sql], contract=with_tip).code == code, sql
+    retyped = ORDERS.replace("cents, type: bigint", "cents, type: string")
+    assert [verify([sql], contract=retyped).code for sql in (index, f"{ALTER} ALTER cents TYPE text")] == [3, 0]
+    assert verify([f"{ALTER} RENAME note TO remark"], contract=ORDERS.replace("note", "remark")).code == 0
+    git("clone", "--depth=1", here.as_uri(), "shallow")
+    done = cli("verify", "producer", "shallow/db", "--contract-path", "shallow/contracts")
+    assert (done.code, "fetch-depth: 0" in done.out) == (3, True)
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ from contracts_pipeline.contract.errors import ContractError
 from contracts_pipeline.contract.model import NOBODY, Contract
 from contracts_pipeline.contract.settings import FILE_NAME
 from contracts_pipeline.governance.approval.files import ANY_ACKNOWLEDGMENT_ENDING, EMERGENCY_ENDING, signature_ending
-from contracts_pipeline.governance.approval.git import Repository
+from contracts_pipeline.loading.git import Repository
 
 
 def codeowners(contracts: Sequence[Contract], repository: Repository, organization: str, stewards: str) -> str:

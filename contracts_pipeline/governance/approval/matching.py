@@ -5,12 +5,12 @@ from datetime import UTC, datetime
 
 from contracts_pipeline.contract.model import Contract
 from contracts_pipeline.governance.approval.files import SavedRequest, requests_beside
-from contracts_pipeline.governance.approval.git import Repository
 from contracts_pipeline.governance.approval.policy import RequiredApproval
 from contracts_pipeline.governance.approval.proposals import Proposal
 from contracts_pipeline.governance.approval.requests import Fingerprints
 from contracts_pipeline.governance.changes import fingerprint
 from contracts_pipeline.governance.changes.result import Diff
+from contracts_pipeline.loading.git import Repository
 
 
 @dataclass(frozen=True)

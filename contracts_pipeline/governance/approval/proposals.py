@@ -12,13 +12,13 @@ from typing import TYPE_CHECKING
 
 from contracts_pipeline.contract.errors import ContractError, InvalidContract
 from contracts_pipeline.contract.model import Contract
-from contracts_pipeline.governance.approval.git import NoBaseline, Repository
 from contracts_pipeline.governance.approval.repairs import Repair, Unreadable
 from contracts_pipeline.governance.changes.compare import compare
 from contracts_pipeline.governance.changes.fingerprint import digest
 from contracts_pipeline.governance.changes.impact import Lineage
 from contracts_pipeline.governance.changes.result import Diff
 from contracts_pipeline.loading.files import contracts_in
+from contracts_pipeline.loading.git import NoBaseline, Repository
 from contracts_pipeline.loading.tree import BrokenFile, Tree, contract_files, load_all, read_tree, root_of
 
 if TYPE_CHECKING:

@@ -1,7 +1,9 @@
 """Holds the models of a dbt project to their contracts."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
+from pathlib import Path, PurePosixPath
 
 from sqlglot import exp
 
@@ -12,10 +14,12 @@ from contracts_pipeline.contract.types import NESTED, UNKNOWN, DataType, match_n
 from contracts_pipeline.interop.dbt.manifest import is_ephemeral, relation_of
 from contracts_pipeline.interop.dbt.nodes import Node
 from contracts_pipeline.interop.produced import Cause, Place, ProducedTable, TableName
+from contracts_pipeline.loading.git import NoBaseline
 from contracts_pipeline.verify.comparison import compare
 from contracts_pipeline.verify.dbt.columns import Shape, Shapes
-from contracts_pipeline.verify.dbt.project import Project, is_reshaped_by_hook
+from contracts_pipeline.verify.dbt.project import Project, compiled_code, is_reshaped_by_hook
 from contracts_pipeline.verify.findings import Finding, Verification
+from contracts_pipeline.verify.history import deleted_files
 from contracts_pipeline.verify.matching import ContractIndex, Likeness, source_of
 from contracts_pipeline.verify.queries.result_types import DECIMAL, NUMBER
 
@@ -149,28 +153,54 @@ def _lost(project: Project) -> Iterator[ProducedTable]:
 
 
 def _without_model(project: Project, index: ContractIndex, held: set[str], taken: set[str]) -> Iterator[Finding]:
-    """Reports contracts that lie among the project's own. Only `compiled/` may still show a model that was deleted."""
+    """Reports the contracts whose model may have been deleted, of which a new `target/` folder has no trace."""
 
     def home(contract: Contract) -> tuple[str, str]:
         return contract.producer.team, (contract.source or "").rpartition(".")[0]
 
     homes = {home(contract) for contract in index.contracts if contract.name in held and contract.source}
-    unbuilt = [c for c in index.contracts if c.name not in taken and c.is_enforced and home(c) in homes]
-    compiled = project.manifest.path.parent / "compiled" / str(project.manifest.project)
-    written = (file.relative_to(compiled) for file in compiled.rglob("*.sql")) if unbuilt else ()
-    deleted = {
-        file.stem.lower(): project.root / file
-        for file in written
-        if project.has_sources and file.parts[0] == "models" and not (project.root / file).exists()
-    }
-    left = []
+    teams = {team for team, _ in homes}
+    unbuilt = [c for c in index.contracts if c.name not in taken and c.is_enforced and c.producer.team in teams]
+    if not unbuilt:
+        return
+    place = Place(str(project.manifest.path))
+    try:
+        deleted = {file.stem.lower(): Place(str(file)) for file in _deleted_models(project)}
+    except NoBaseline as error:
+        deleted = {}
+        message = f"no model builds {words.listing([contract.name for contract in unbuilt])}, and {error}"
+        yield Finding(level="unknown", place=place, message=message)
     for contract in unbuilt:
-        if (name := source_of(contract)) and name[-1] in deleted:
-            place = Place(str(deleted[name[-1]]))
-            yield from compare(ProducedTable(name=name, place=place, gone=Cause(place, _DELETED)), contract)
-        else:
-            left.append(contract.name)
-    if left:
-        message = f"no model builds {words.listing(left)}, of the same producer and schema as the models here"
-        advice = "if a model was deleted or renamed, restore it, or retire its contract"
-        yield Finding(level="warning", place=Place(str(project.manifest.path)), message=message, advice=advice)
+        if (name := source_of(contract)) and (file := deleted.get(name[-1])):
+            yield from compare(ProducedTable(name=name, place=file, gone=Cause(file, _DELETED)), contract)
+        elif home(contract) in homes and not _is_read(project, name):
+            yield Finding(
+                level="unknown",
+                place=place,
+                message=f"no model builds {contract.source}, which has the producer and the schema of the models here",
+                contract=contract.name,
+                affected=contract.consumers,
+                advice="restore its model or retire the contract; if dbt does not build it, declare it as a source",
+            )
+
+
+def _deleted_models(project: Project) -> Iterator[Path]:
+    """Yields the files of models, seeds and snapshots that `compiled/` or git's history has, and the project lacks."""
+    if not project.has_sources:
+        return
+    compiled = project.manifest.path.parent / "compiled" / str(project.manifest.project)
+    files = [project.root / file.relative_to(compiled) for file in compiled.rglob("*.sql")]
+    nodes = [node for node in project.manifest.tables.values() if node["resource_type"] != "source"]
+    paths = [PurePosixPath(str(node.get("original_file_path")).replace("\\", "/")) for node in nodes]
+    folders = {"models", "seeds", "snapshots", *(path.parts[0] for path in paths)}
+    names = {str(node.get("name")).lower() for node in nodes}  # those of models that have only moved
+    for file in (*files, *deleted_files(project.root)):
+        is_model = file.relative_to(project.root).parts[0] in folders and file.suffix in (".sql", ".py", ".csv")
+        if is_model and not file.exists() and file.stem.lower() not in names:
+            yield file
+
+
+def _is_read(project: Project, name: TableName) -> bool:
+    """Returns whether a model reads a table by its written name, which makes it an input."""
+    written = re.compile(r"\b" + r"""["`]?\.["`]?""".join(map(re.escape, name[-2:])) + r"\b", re.IGNORECASE)
+    return any(written.search(compiled_code(node) or "") for node in project.manifest.tables.values())

@@ -11,8 +11,10 @@ from contracts_pipeline.contract.model import Contract
 from contracts_pipeline.contract.types import MAX_PRECISION, DataType, fits
 from contracts_pipeline.interop.produced import Cause, Place, ProducedTable, TableName
 from contracts_pipeline.interop.sql.statements import SPARK_DIALECTS, UnreadableError, read_code, split
+from contracts_pipeline.loading.git import NoBaseline
 from contracts_pipeline.verify.comparison import hold_to_contracts
 from contracts_pipeline.verify.findings import Finding, Verification
+from contracts_pipeline.verify.history import first_version
 from contracts_pipeline.verify.matching import ContractIndex, source_of
 from contracts_pipeline.verify.migrations import files
 from contracts_pipeline.verify.migrations.database import Database, may_name
@@ -78,6 +80,38 @@ def final_tables(db: Database) -> list[Table]:
 
 def verify_migrations(path: Path, index: ContractIndex, dialect: str | None) -> Verification:
     db = apply_migrations(path, index, dialect)
+    verification = _verify(db, index)
+    verification.findings += _promised_since(path, db, verification)
+    return verification
+
+
+def _promised_since(path: Path, db: Database, today: Verification) -> list[Finding]:
+    """Finds what contracts have come to promise, of tables that no file creates, and that no file gives.
+
+    It is no break, since such a table may have had it all along.
+    """
+    findings: list[Finding] = []
+    first: dict[str, Contract] = {}
+    assumed = {name: table.place for table in final_tables(db) if not table.gone for name in table.assumed}
+    for name, contracts in db.index.match(assumed).contracts.items():
+        try:
+            first |= {contract.name: first_version(contract) for contract in contracts}
+        except NoBaseline as error:
+            message = f"no file creates {'.'.join(name)}, and {error}"
+            findings.append(Finding(level="unknown", place=assumed[name], message=message, contract=contracts[0].name))
+    at_first = [replace(each, schema=first.get(each.name, each).schema) for each in db.index.contracts]
+    if all(then.types == now.types for then, now in zip(at_first, db.index.contracts, strict=True)):
+        return findings
+    known = {(finding.contract, finding.column) for finding in today.findings if finding.level != "warning"}
+    for finding in _verify(apply_migrations(path, ContractIndex(at_first), db.dialect), db.index).findings:
+        if finding.level == "break" and finding.contract in first and (finding.contract, finding.column) not in known:
+            message = f"{finding.message}, if the table began as version {first[finding.contract].version} describes it"
+            advice = "add the migration, or a schema.sql that creates the table"
+            findings.append(replace(finding, level="unknown", message=message, advice=advice))
+    return findings
+
+
+def _verify(db: Database, index: ContractIndex) -> Verification:
     tables = final_tables(db)
     contracts = index.match({name for table in tables for name in (table.name, *table.assumed)}).contracts
     produced = [_produced(db, table, contracts) for table in tables]

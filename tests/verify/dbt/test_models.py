@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 
 import pytest
-from consumer_support import contract, found, manifest, model, producer, source, write
+from consumer_support import commit, contract, found, git, manifest, model, producer, source, write
 
 FILE = "models/orders.sql"
 OPAQUE = "select 1 as id, my_function(1) as cents, 'a' as note"
@@ -149,10 +149,33 @@ def test_a_model_that_is_no_longer_built_breaks():
     assert "its model was deleted" in producer().findings[0].message
 
 
-def test_a_contract_among_the_projects_own_that_no_model_builds_is_named():
+def test_a_contract_among_the_projects_own_that_no_model_builds_is_no_pass_unless_it_is_an_input():
     contract("refunds")
     manifest(model("orders", "from main.raw.payments"))
-    assert [each.message.split(",")[0] for each in producer().findings] == ["no model builds refunds"]
+    assert [(each.level, each.contract) for each in producer().findings] == [("unknown", "refunds")]
+    manifest(model("orders", "from main.raw.payments"), source("refunds"))
+    assert producer().passed
+    manifest(model("orders", 'from "main"."shop"."refunds"'))
+    assert producer().passed
+
+
+def test_git_shows_a_deleted_model_that_was_the_last_of_its_schema(here, monkeypatch):
+    contract("refunds", source="main.finance.refunds")
+    write("dbt_project.yml", "")
+    write("analyses/payments.sql", "")
+    deleted = write("models/finance/refunds.sql", "")
+    manifest(model("orders", "from main.raw.payments"))
+    commit()
+    Path("analyses/payments.sql").unlink()
+    assert producer().passed
+    deleted.unlink()
+    assert found(producer()) == [("break", f"{deleted}:1", None)]
+    commit()
+    assert found(producer()) == [("break", f"{deleted}:1", None)]
+    git("clone", "--depth=1", here.as_uri(), "shallow")
+    monkeypatch.chdir("shallow")
+    manifest(model("orders", "from main.raw.payments"))
+    assert levels() == [("unknown", None)]
 
 
 def test_a_model_matches_by_its_alias_and_a_lost_table_name_is_no_pass():

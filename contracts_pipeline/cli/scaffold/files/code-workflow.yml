@@ -12,6 +12,7 @@ jobs:
     steps:
       - uses: actions/checkout@v5
         with:
+          fetch-depth: 0
           persist-credentials: false
 @CONTRACTS@      - uses: actions/setup-python@v6
         with:

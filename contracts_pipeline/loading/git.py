@@ -1,4 +1,4 @@
-"""The git commands of change control. Refs are resolved to commit ids first, and paths always follow `--`."""
+"""Reads a git repository's history. Refs are resolved to commit ids first, and paths always follow `--`."""
 
 import getpass
 import os
@@ -7,6 +7,7 @@ import subprocess
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
+from functools import cached_property
 from pathlib import Path, PurePosixPath
 
 from contracts_pipeline.contract.errors import ContractError, SourceError
@@ -70,10 +71,15 @@ class Repository:
     def _lines(self, *arguments: str) -> list[str]:
         return self._run(*arguments).decode().split()
 
-    def require_history(self) -> None:
+    @cached_property
+    def head(self) -> str | None:
+        """The commit that is checked out, or None before the first."""
+        return self._find("HEAD")
+
+    def require_history(self, needed: str = "where the branch forked and when a request was made") -> None:
         if self._lines("rev-parse", "--is-shallow-repository") == ["true"]:
             raise NoBaseline(
-                "this is a shallow clone, which hides where the branch forked and when a request was made; "
+                f"this is a shallow clone, which hides {needed}; "
                 "run `git fetch --unshallow`, or set `fetch-depth: 0` on actions/checkout"
             )
 
@@ -150,6 +156,12 @@ class Repository:
         for past in self._lines("log", *search, commit, "--", f":(literal){path}"):
             with suppress(UnicodeDecodeError):
                 yield self._run("cat-file", "blob", f"{past}:{path}").decode("utf-8-sig")
+
+    def past_files(self, commit: str, scope: PurePosixPath) -> list[PurePosixPath]:
+        """Returns every file that was ever added under `scope`, up to `commit`."""
+        search = ("--first-parent", "-m", "--root", "--no-renames", "--diff-filter=A", "--name-only", "-z", "--format=")
+        names = self._run("log", *search, commit, "--", f":(literal){scope}").split(b"\0")
+        return [PurePosixPath(os.fsdecode(name)) for name in dict.fromkeys(names) if name]
 
     def _commits_with(self, request_id: str, form: str, *tips: str) -> list[str]:
         search = ("--full-history", "-m", "--no-patch", "--no-textconv", f"-S{request_id}", f"--format={form}")
