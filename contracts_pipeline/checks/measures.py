@@ -178,7 +178,8 @@ class BySlot:
     """Groups the rows by equal steps of a date or time, from which `checks/series.py` adds up windows.
 
     Times are microseconds from 1970 on the column's own clock. A group is the number of its step as text, or "" for
-    missing times. All steps before `first` count as the one just before it, so that old rows add no groups.
+    missing times. A step before `first` counts as the first of its week, going back from there for ten years at most,
+    so that old rows add few groups.
     """
 
     column: ColumnPath

@@ -101,6 +101,20 @@ class Series:
         oldest = min((int(slot) for slot in rows_by_slot if slot), default=None)
         return 0 if oldest is None else sum(oldest < self._slot_at(window.end) for window in self.windows[:-1])
 
+    def once_had(self, rows_by_slot: Mapping[str, int], span: timedelta, steps: int = 1) -> bool:
+        """Returns whether rows once kept coming for this long before the window, in at least this many steps.
+
+        That tells a table that has fallen silent from a young one with a few stray times.
+        """
+        start, longest_pause = self._slot_at(self.window.start), (max(self.step, WEEK) + DAY) // self._slot
+        runs: list[list[int]] = []
+        for slot in sorted(int(slot) for slot in rows_by_slot if slot and int(slot) < start):
+            if not runs or slot - runs[-1][-1] > longest_pause:
+                runs.append([])
+            runs[-1].append(slot)
+        long = (run for run in runs if run[-1] - run[0] >= span // self._slot)
+        return any(len({slot * self._slot // self.step for slot in run}) >= steps for run in long)
+
     def hours(self, window: Window) -> float:
         """Returns how long a window lasted, which for whole days depends on a change of clocks."""
         start, end = (at.replace(tzinfo=at.tzinfo or self.context.zone) for at in (window.start, window.end))

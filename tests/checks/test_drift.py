@@ -101,6 +101,17 @@ def test_an_empty_window_is_skipped():
     assert drift(body(), table(in_cents), END + 2 * DAY).outcome == "skipped"
 
 
+def test_a_long_silence_loses_the_history_whether_or_not_rows_come_back():
+    old, later = table(in_cents, days=45, each_hour=1), END + 200 * DAY
+    back = pa.concat_tables([old, pa.table({"at": [later - HOUR], "x": [1.0]})])
+    assert [drift(body(), data, later).measured for data in (old, back)] == ["history lost"] * 2
+
+
+def test_a_table_that_always_had_rows_on_too_few_days_has_lost_nothing():
+    rare = pa.table({"at": [END - HOUR - 10 * n * DAY for n in range(60)], "x": [1.0] * 60})
+    assert drift(body(), rare).outcome == "skipped"
+
+
 def test_rows_that_may_be_late_are_judged_when_they_come():
     assert drift(body(more=", freshness: 3d"), table(in_cents), END + 2 * DAY).outcome == "failed"
 

@@ -70,3 +70,9 @@ def test_any_series_gets_a_band_around_its_usual_count(seed):
         band = expect(counts, season, range(len(counts)))
         assert 0 <= band.low <= max(band.usual, 1) <= band.high
         assert set(usable(counts)) <= set(range(len(counts)))
+
+
+def test_long_silences_may_leave_a_weekday_without_a_count():
+    counts = ([100] * 6 + [0] * 8) * 4
+    assert len(usable(counts)) == 24
+    assert expect(counts, 7).usual == 100

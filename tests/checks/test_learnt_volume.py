@@ -84,6 +84,21 @@ def test_a_dead_table_never_becomes_the_usual(days):
     assert volume(body(), times(60), NOW + days * DAY).outcome == "failed"
 
 
+@pytest.mark.parametrize("silence", [40, 54, 200, 900])
+def test_a_table_that_comes_back_from_a_long_silence_fails_until_it_has_a_history_again(silence):
+    def back_for(days, before=25):
+        return volume(body(), times(before, end=NOW - (silence + days) * DAY)[::9] + times(days)[::9])
+
+    assert back_for(1).measured == "history lost"
+    assert (back_for(22).outcome, back_for(1, before=10).outcome) == ("passed", "skipped")
+
+
+@pytest.mark.parametrize("silence", [20, 33, 46])
+def test_a_silence_that_fills_most_of_the_baseline_is_not_learnt(silence):
+    rows = times(end=NOW - (silence + 3) * DAY) + times(2, end=NOW - DAY)
+    assert volume(body(), rows[::9]).outcome == "failed"
+
+
 def test_an_hour_that_is_always_empty_passes_until_it_is_flooded():
     text, rows = body("{min: auto, max: auto, window: 1h}"), [at for at in times() if 8 <= at.hour < 18]
     assert volume(text, rows).outcome == "passed"

@@ -20,6 +20,8 @@ GROUP = "__contracts_group"
 
 _HOUR = 3_600_000_000
 _DAY = 24 * _HOUR
+_WEEK = 7 * _DAY
+_OLD_WEEKS = 520
 _EPOCH = datetime.fromisoformat("1970-01-01")
 
 
@@ -69,12 +71,17 @@ def _slot_start(time: exp.Expr, by: m.BySlot) -> exp.Expr:
     def big(value: int) -> exp.Expr:
         return cast(number(value), DataType("bigint"))
 
-    is_old = exp.LT(this=time.copy(), expression=big(by.first * by.step + by.includes_end))
-    # Counted from the first slot, the time is never negative, and one remainder will do.
-    since = exp.Paren(this=exp.Sub(this=time.copy(), expression=big(by.first * by.step + by.includes_end)))
-    time = exp.Sub(this=time, expression=number(1)) if by.includes_end else time
-    start = exp.Sub(this=time, expression=exp.Mod(this=since, expression=number(by.step)))
-    return exp.Case(ifs=[exp.If(this=is_old, true=big((by.first - 1) * by.step))], default=start)
+    def steps_from(origin: int, step: int) -> exp.If:
+        is_later = exp.GTE(this=time.copy(), expression=big(origin + by.includes_end))
+        # Counted from the origin, the time is never negative, and one remainder will do.
+        since = exp.Paren(this=exp.Sub(this=time.copy(), expression=big(origin + by.includes_end)))
+        own = exp.Sub(this=time.copy(), expression=number(1)) if by.includes_end else time.copy()
+        return exp.If(this=is_later, true=exp.Sub(this=own, expression=exp.Mod(this=since, expression=big(step))))
+
+    first = by.first * by.step
+    oldest = first - _OLD_WEEKS * _WEEK
+    ancient = exp.If(this=exp.LT(this=time.copy(), expression=big(oldest + by.includes_end)), true=big(oldest))
+    return exp.Case(ifs=[steps_from(first, by.step), steps_from(oldest, _WEEK), ancient])
 
 
 def _remainder(value: exp.Expr, step: int) -> exp.Expr:

@@ -32,18 +32,19 @@ class Expected:
     high: int
 
 
-def usable(past: Sequence[int]) -> range:
-    """Returns the places to learn from: all but a long silence at the start or at the end."""
+def usable(past: Sequence[int]) -> list[int]:
+    """Returns the places to learn from: all but the long silences."""
     filled = [place for place, count in enumerate(past) if count]
     if not filled:
-        return range(0)
+        return []
     first, end = filled[0], filled[-1] + 1
     rate = fmean(past[first:end]) if len(filled) > 1 else past[first] / len(past)
-    start = first if first * rate > _NOT_BY_CHANCE and first >= _LONG else 0
-    return range(start, end if (len(past) - end) * rate > _NOT_BY_CHANCE and len(past) - end >= _LONG else len(past))
+    runs = (list(run) for _, run in groupby(range(len(past)), lambda place: past[place] > 0))
+    kept = (run for run in runs if past[run[0]] or len(run) < _LONG or len(run) * rate <= _NOT_BY_CHANCE)
+    return [place for run in kept for place in run]
 
 
-def expect(past: Sequence[int], season: int, places: range | None = None, per_day: float = 1) -> Expected:
+def expect(past: Sequence[int], season: int, places: Sequence[int] | None = None, per_day: float = 1) -> Expected:
     """Returns what the next count should be. `season` is 7 for daily counts, and 1 where no weekday matters.
 
     It learns from the counts at `places`, by default the `usable` ones, which must span three seasons or more.
@@ -98,7 +99,7 @@ def _middle(values: Iterable[float]) -> float:
 def _outages(counts: Known, season: int) -> set[int]:
     """Returns the places of the silences in which many rows would mostly have come."""
     by_day = (sorted(count for place, count in counts.items() if place % season == day) for day in range(season))
-    mostly = [own[len(own) * 2 // 3] for own in by_day]
+    mostly = [own[len(own) * 2 // 3] if own else 0 for own in by_day]
     silences = (list(run) for is_filled, run in groupby(counts, lambda place: counts[place] > 0) if not is_filled)
     long = (run for run in silences if sum(mostly[place % season] for place in run) > _NOT_BY_CHANCE)
     return {place for run in long for place in run if mostly[place % season]}

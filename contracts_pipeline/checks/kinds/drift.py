@@ -141,14 +141,15 @@ class Drift(ColumnCheck):
             series = up_to_newest_rows(series, rows_by_slot)
         now, past = _summaries(series, by_slot)
         is_old_enough = series.covered(rows_by_slot) >= _windows_needed(self.window)
-        if is_old_enough and not now.rows:
-            return Verdict("skipped", f"there are no rows {series}")
         if not is_old_enough or _steps_with_rows(series, by_slot) < FEWEST_WINDOWS:
-            wanted = f"{words.long_duration(_history_needed(self.window))} of rows before the window"
-            if context.once_reached_back(self, context):
+            needed = _history_needed(self.window)
+            wanted = f"{words.long_duration(needed)} of rows before the window"
+            if series.once_had(rows_by_slot, needed, FEWEST_WINDOWS) or context.once_reached_back(self, context):
                 return Verdict("failed", f"the table has lost its history: it no longer has {wanted}", "history lost")
             if not is_old_enough:
                 return Verdict("skipped", f"too little history: it needs {wanted}")
+        if not now.rows:
+            return Verdict("skipped", f"there are no rows {series}")
         if len(past) < FEWEST_WINDOWS:
             message = f"too little history: it needs rows in {FEWEST_WINDOWS} of the {series.count} earlier windows"
             return Verdict("skipped", f"{message}, and has them in {len(past)}")

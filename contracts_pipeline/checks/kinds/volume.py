@@ -216,11 +216,12 @@ class LearntVolume(Volume):
         if len(places) >= needed:
             expected = expect(past, series.season, places, DAY / self.band.window)
             return self._verdict(recent, _across_a_change_of_clocks(expected, series), came, series.name)
-        if series.count >= needed and not last_step and places.stop < len(steps) and self.band.min:
-            silence = words.long_duration((len(steps) - places.stop) * series.step)
+        silent_steps = len(steps) - 1 - max(places, default=-1)
+        if series.count >= needed and not last_step and silent_steps and self.band.min:
+            silence = words.long_duration(silent_steps * series.step)
             return Verdict("failed", f"{came}, and none in the {silence} before", "0 rows")
         wanted = f"{words.long_duration(self._needed)} of rows before the window"
-        if context.once_reached_back(self, context):
+        if series.once_had(by_slot, self._needed) or context.once_reached_back(self, context):
             return Verdict("failed", f"the table has lost its history: it no longer has {wanted}", "history lost")
         has = words.count((len(places) * series.step).days, "day")
         return Verdict("skipped", f"too little history: it needs {wanted}, and has {has}")

@@ -218,7 +218,7 @@ def test_orphans_of_a_parent_whose_keys_are_sent_in_batches(site, monkeypatch):
 
 
 @pytest.mark.parametrize("includes_end", [False, True])
-def test_slots_are_equal_steps_and_old_ones_are_merged(site, includes_end):
+def test_slots_are_equal_steps_and_old_ones_are_merged_by_week(site, includes_end):
     rows, hour = some_rows("Europe/Berlin"), timedelta(hours=1)
     engine = engine_with_parent(site, rows, "Europe/Berlin")
 
@@ -226,7 +226,8 @@ def test_slots_are_equal_steps_and_old_ones_are_merged(site, includes_end):
         if value is None:
             return ""
         value = value if isinstance(value, datetime) else datetime(value.year, value.month, value.day)
-        return str(max((value.replace(tzinfo=UTC) - EPOCH - timedelta(microseconds=includes_end)) // hour, first - 1))
+        slot = (value.replace(tzinfo=UTC) - EPOCH - timedelta(microseconds=includes_end)) // hour
+        return str(slot if slot >= first else first + 168 * max((slot - first) // 168, -520))
 
     for name, first in (("instant", -1), ("wall", 2), ("day", 490_000)):
         by = m.BySlot(ROOT.child(name), 3_600_000_000, first, includes_end)
