@@ -31,6 +31,10 @@ class Arrival:
     brought: Literal["rows", "values", "unknown"] = "rows"
 
 
+class NoArrivals(Exception):
+    """A context raises it where the times at which data arrived are unknown. A check that needs them is skipped."""
+
+
 @dataclass(frozen=True)
 class ClosedPeriods:
     """How the closed periods compare with the monitor's record of them."""

@@ -6,8 +6,8 @@ from zoneinfo import ZoneInfo
 
 import pyarrow as pa
 import pytest
-from deltalake import write_deltalake
-from support import contract
+from deltalake import DeltaTable, write_deltalake
+from support import contract, date_last_commit
 
 import contracts_pipeline as cp
 from contracts_pipeline.validation.options import Options
@@ -111,6 +111,39 @@ def test_rows_that_may_still_come_are_not_missed(promise):
     assert volume(text, times(), NOW + 15 * HOUR).outcome == "passed"
     assert volume(text, times(last=0.4), NOW + 15 * HOUR).outcome == "failed"
     assert volume(text, times(), NOW + 3 * DAY).outcome == "failed"
+
+
+def loaded(*hours, kind="timestamp", last=1.0):
+    """Commits the rows in loads at these hours from NOW, each with the days before it. Returns a judge of the table."""
+    rows = times(30, last)[::4]
+    for hour in hours:
+        midnight = NOW + hour // 24 * DAY
+        own, rows = [at for at in rows if at < midnight], [at for at in rows if at >= midnight]
+        write_deltalake("t", pa.table({"at": [at.date() for at in own] if kind == "date" else own}), mode="append")
+        date_last_commit("t", NOW + hour * HOUR)
+    return lambda hour: cp.validate(contract(body(kind=kind)), "t", now=NOW + hour * HOUR).results[-1].outcome
+
+
+@pytest.mark.parametrize("kind", ["timestamp", "date"])
+def test_a_nightly_load_is_awaited_without_a_promise_until_it_is_overdue(here, kind):
+    outcome_at = loaded(-42, -17, 6, kind=kind)
+    assert [outcome_at(hour) for hour in (6.1, 15, 23, 31, 35)] == ["passed"] * 4 + ["failed"]
+
+
+def test_a_thin_nightly_load_fails(here):
+    assert loaded(-18, 6, last=0.4)(7) == "failed"
+
+
+def test_a_nightly_load_that_stops_at_noon_fails(here):
+    outcome_at = loaded(-42, -18, 6)
+    assert outcome_at(15) == "passed"
+    DeltaTable("t").delete(f"at > '{(NOW - 12 * HOUR).isoformat()}'")
+    date_last_commit("t", NOW + 7 * HOUR)
+    assert outcome_at(15) == "failed"
+
+
+def test_one_earlier_outage_excuses_no_other(here):
+    assert loaded(-114, -90, -18, 6)(45) == "failed"
 
 
 def test_a_day_of_dates_is_judged_once_it_is_due():

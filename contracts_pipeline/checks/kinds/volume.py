@@ -13,7 +13,13 @@ from contracts_pipeline.checks.base import Bounds, Check, InPartition, Scope, se
 from contracts_pipeline.checks.baselines.counts import Expected, expect, usable
 from contracts_pipeline.checks.comparison import SLA_RULES, Ceiling, ContractVersion, Floor, Terms
 from contracts_pipeline.checks.context import CheckContext
-from contracts_pipeline.checks.late_rows import complete_until, up_to_newest_rows
+from contracts_pipeline.checks.late_rows import (
+    LONGEST_WAIT,
+    complete_until,
+    goes_by_loads,
+    loaded_until,
+    up_to_newest_rows,
+)
 from contracts_pipeline.checks.measures import ALL_ROWS, Count, Grouped, Inside, Measure
 from contracts_pipeline.checks.series import WEEK, Series, step_of
 from contracts_pipeline.checks.verdicts import Verdict, in_bounds, outcome_of
@@ -186,7 +192,7 @@ class LearntVolume(Volume):
         return super().terms(version) | learnt | {"band.baseline": _baseline(self.band)}
 
     def time_key(self, context: CheckContext) -> Hashable:
-        moments = (context.now, complete_until(self.time_column, context))
+        moments = (context.now, loaded_until(self.time_column, context))
         return tuple(self._series(replace(context, now=moment)).window for moment in moments)
 
     def old_enough(self, context: CheckContext) -> Inside:
@@ -199,12 +205,13 @@ class LearntVolume(Volume):
 
     def measures(self, context: CheckContext) -> Sequence[Measure]:
         series = self._series(context)
-        later = (context.now - complete_until(self.time_column, context)) // series.step + 1
+        wait = LONGEST_WAIT if goes_by_loads(context) else context.now - complete_until(self.time_column, context)
+        later = wait // series.step + 1
         return (Grouped(ALL_ROWS, replace(series, count=series.count + later).by),)
 
     def judge(self, numbers: Sequence[Any], rows: int, context: CheckContext) -> Verdict:
         (by_slot,) = numbers
-        series = up_to_newest_rows(self._series(context), by_slot)
+        series = up_to_newest_rows(self._series(context), by_slot, loaded_until)
         series = replace(series, count=series.covered(by_slot))
         *past, recent = series.totals(by_slot)
         came, needed = f"{words.count(recent, 'row')} {series}", self._needed // series.step

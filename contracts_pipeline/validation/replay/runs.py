@@ -7,7 +7,7 @@ from typing import NoReturn
 from contracts_pipeline.backends.engine import Engine
 from contracts_pipeline.backends.table import Table
 from contracts_pipeline.checks.base import Check
-from contracts_pipeline.checks.context import CheckContext, Layout
+from contracts_pipeline.checks.context import CheckContext, Layout, NoArrivals
 from contracts_pipeline.checks.measures import ALL_ROWS, Measure, Unmeasured
 from contracts_pipeline.checks.verdicts import Verdict
 from contracts_pipeline.contract.errors import SourceError
@@ -18,10 +18,6 @@ Run = tuple[Check, datetime, Verdict]
 
 RUNS_PER_SCAN = 200
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-
-
-class NoArrivals(Exception):
-    """A context raises it where the times at which data arrived are unknown. The check that asked is skipped."""
 
 
 def context_without_arrivals(contract: Contract, table: Table, now: datetime, whose_times: str) -> CheckContext:
