@@ -16,7 +16,7 @@ from contracts_pipeline.contract.model import Contract
 from contracts_pipeline.contract.settings import Settings
 from contracts_pipeline.contract.words import listing
 from contracts_pipeline.governance import batching, history, trend_alerts, upkeep
-from contracts_pipeline.governance.alerts import incidents
+from contracts_pipeline.governance.alerts import incidents, outbox
 from contracts_pipeline.governance.alerts.causes import Diagnoser
 from contracts_pipeline.governance.alerts.senders import log
 from contracts_pipeline.governance.alerts.state import Diagnosis
@@ -292,9 +292,11 @@ class Run:
             change = incidents.change_for(settings, contract, each.reports, diagnosis, self.dagster_run, ends)
             changes.append((contract.name, change))
         if len(changes) > 1:
-            incidents.update_together(self.store, "breach", changes)
+            error = incidents.update_together(self.store, "breach", changes)
         else:  # which alerts even if the state cannot be stored
-            incidents.update(self.store, "breach", *changes[0])
+            error = incidents.update(self.store, "breach", *changes[0])
+        if error:
+            self._add_fault("the alerts were not recorded, so they may repeat", error)
 
     def _diagnosis(self, contract: Contract, reports: Sequence[Report]) -> Diagnosis | None:
         try:
@@ -336,7 +338,7 @@ class Run:
 
     def send_pending_alerts(self) -> None:
         with self._on_error("pending alerts were not sent"):
-            incidents.send_pending(self.store)
+            outbox.deliver(self.store, retry=True)
 
     def _record(self, batch: Sequence[Checked]) -> None:
         entries = [history.Entry(each.contract, each.reports, self._id_for(each), each.seconds) for each in batch]
@@ -360,8 +362,11 @@ class Run:
         try:
             yield
         except BaseException as error:
-            if (text := f"{fault}: {cause_of(error)}") not in self.faults:
-                self.faults.append(text)
+            self._add_fault(fault, error)
+
+    def _add_fault(self, fault: str, error: BaseException) -> None:
+        if (text := f"{fault}: {cause_of(error)}") not in self.faults:
+            self.faults.append(text)
 
 
 def _for_partition(report: Report, key: str | None, *contracts: Contract) -> Report:

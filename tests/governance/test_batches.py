@@ -114,7 +114,8 @@ def test_one_contracts_fault_costs_no_other_its_record_or_its_alert(store):
     too_many = replace(huge, reports=[replace(huge.reports[0], rows=2**70)])
     run.publish_batch([checked("damaged"), too_many, checked("sound", [None])])
     assert logged(store) == [("before", "damaged"), ("r", "damaged"), ("r", "sound")]
-    assert [fault.split(":")[0] for fault in run.faults] == ["the results of huge were not recorded"]
+    faults = [fault.split(":")[0] for fault in run.faults]
+    assert faults == ["the results of huge were not recorded", "the alerts were not recorded, so they may repeat"]
     assert [row["contract_id"] for row in store.rows(DELIVERIES)] == ["sound"]
     assert set(Counter(map(SLA_METRICS.key_of, store.rows(SLA_METRICS))).values()) == {1}
 

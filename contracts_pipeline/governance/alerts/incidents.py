@@ -1,4 +1,4 @@
-"""The alerting steps that monitors call. None of them raises when a delivery or a governance table fails."""
+"""The alerting steps that monitors call. A delivery or a governance table that fails costs no alert."""
 
 import hashlib
 import os
@@ -211,26 +211,34 @@ def describe(state: State, contract: Contract) -> None:
         state.file = str(_absolute(contract.origin.path))
 
 
-def update(store: Store, kind: Kind, name: str, change: Change) -> None:
-    """Applies `change` to one subject's state, and sends the messages that it queues."""
+def update(store: Store, kind: Kind, name: str, change: Change) -> StoreError | None:
+    """Applies `change` to one subject's state, and sends the messages that it queues.
+
+    If the state or the deliveries cannot be stored, it sends them all the same, and returns the error.
+    """
     try:
-        update_together(store, kind, [(name, change)])
+        return update_together(store, kind, [(name, change)])
     except StoreError as error:
         log.warning("%s", error)
         blank = State(kind=kind, name=name)
         change(blank)
         _send_without_store(store.settings, blank, str(error))
+        return error
 
 
-def update_together(store: Store, kind: Kind, changes: Sequence[tuple[str, Change]]) -> None:
+def update_together(store: Store, kind: Kind, changes: Sequence[tuple[str, Change]]) -> StoreError | None:
     """Does the same for several subjects in one commit, but raises StoreError if that commit fails."""
-    states = change_each(store, kind, changes)
-    if any(state.outbox for state in states):
-        with logging_store_errors():
+    states, unstored = change_each(store, kind, changes), None
+    try:
+        if any(state.outbox for state in states):
             outbox.deliver(store, retry=False)
+    except StoreError as error:
+        log.warning("%s", error)
+        unstored = error
     for state in states:
         with logging_store_errors():
             log_acknowledgments(store, state)
+    return unstored
 
 
 @contextmanager
