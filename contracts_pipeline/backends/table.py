@@ -45,8 +45,8 @@ class Scannable(Protocol):
 
 TableName = tuple[str, str, str]
 """The catalog, schema and table, after `settings.catalogs` has mapped the catalog."""
-NewData = Literal["rows", "values", "unknown"] | None
-"""What a commit brought: new rows, only new values in old rows, or nothing."""
+NewData = Literal["rows", "values", "rows or values", "unknown"] | None
+"""What a commit brought: new rows, only new values in old rows, one of the two, or nothing."""
 FILE_NUMBER = "__contracts_file"
 """A hidden column of `DataFiles.subset`: the position, among the subset's files, of the file that holds the row."""
 

@@ -24,11 +24,11 @@ _MOST_HINTS = 100
 class Arrival:
     """A commit or file that brought new `rows`, or only new `values`.
 
-    `unknown` marks a commit that does not say which, or the place where the history ends.
+    `unknown` marks a commit that may have brought nothing, or the place where the history ends.
     """
 
     at: datetime
-    brought: Literal["rows", "values", "unknown"] = "rows"
+    brought: Literal["rows", "values", "rows or values", "unknown"] = "rows"
 
 
 class NoArrivals(Exception):

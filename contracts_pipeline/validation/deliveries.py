@@ -142,7 +142,7 @@ class _Search:
         if key not in decided:
             decided[key] = _unless_unreadable(partial(self._delivered_again, commit))
         found = decided[key]
-        return None if found and commit.brought == "unknown" and not commit.write.predicate else found
+        return None if found and commit.brought != "rows" and not commit.write.predicate else found
 
     def _delivered_again(self, commit: Commit) -> bool | None:
         write, version = commit.write, commit.version

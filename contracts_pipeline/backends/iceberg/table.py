@@ -162,10 +162,8 @@ class IcebergTable(VersionedTable):
             return "unknown"
         kept = set(before).intersection(after)
         removed, added = (table._rows_of([file for file in files if file not in kept]) for files in (before, after))
-        earlier = (
-            self._states[each].written for each in reversed(self._states) if each < version and self._loads(each)
-        )
-        return operations.brought_by_rewrite(removed, added, written, next(earlier, ()))
+        earlier = (self._states[each] for each in reversed(self._states) if each < version and self._loads(each))
+        return operations.brought_by_rewrite(removed, added, written, earlier)
 
     def _loads(self, version: int) -> list[Snapshot]:
         """Returns the commit's snapshots that wrote rows, other than to compact them."""

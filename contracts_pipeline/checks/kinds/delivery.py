@@ -20,6 +20,11 @@ from contracts_pipeline.contract.keys import partitioning_of
 from contracts_pipeline.contract.model import Contract
 from contracts_pipeline.contract.partitions import TimePartitioning
 
+_DOUBTS = {
+    "unknown": HISTORY_TOO_SHORT,
+    "rows or values": "an overwrite may have been an update or a new load, so the table's history does not tell",
+}
+
 
 @dataclass(frozen=True, kw_only=True)
 class OnTime(Check):
@@ -76,11 +81,11 @@ class OnTime(Check):
         opens, closes = due.judged - (due.judged - due.before) / 2, due.judged + (due.after - due.judged) / 2
         if self.partitioning:
             return self._judge_partition(self.partitioning, (opens, due.judged, closes), deadline, context)
-        late, in_doubt = None, False
+        late, doubt = None, None
         for arrival in arrivals:
             if arrival.at <= opens:
                 break
-            in_doubt |= arrival.brought == "unknown"
+            doubt = _DOUBTS.get(arrival.brought, doubt)
             if arrival.brought != "rows" or arrival.at > context.now + CLOCK_SKEW:
                 continue
             if arrival.at > closes:
@@ -88,8 +93,8 @@ class OnTime(Check):
             if arrival.at <= due.judged:
                 return Verdict("passed", f"data arrived in time for {deadline}", "on time", 0)
             late = arrival.at - due.judged
-        if in_doubt:
-            return Verdict("error", f"{HISTORY_TOO_SHORT} whether data arrived for {deadline}")
+        if doubt:
+            return Verdict("error", f"{doubt} whether data arrived for {deadline}")
         if late is None:
             return _missed(f"nothing has arrived for {deadline}", context.now - due.judged)
         return _late("data", late, deadline)

@@ -100,12 +100,43 @@ def last_brought():
 
 
 def test_a_table_that_is_loaded_by_overwrites_is_refreshed_by_the_next(ice):
-    table = ice.table(of_days(1, 2))
-    rewrite(table, of_days(1, 2))
+    table = ice.table(of_days(1), of_days(2))
+    rewrite(table, of_days(1, 2, 3))
+    for ids in ([1, 2, 3], [1, 2, 9], [7, 8, 6]):
+        compact(table)
+        rewrite(table, of_days(1, 2, 3, ids=ids))
+        assert last_brought() == "rows"
+
+
+def test_no_update_of_a_table_that_is_loaded_by_appends_is_a_load(ice):
+    table = ice.table(of_days(1), of_days(2))
+    date_last_commit(table, noon(2))
+    for day, ids in enumerate(([1, 9], [1, 8], [1, 8], [6, 7], [4, 5]), 3):
+        rewrite(table, of_days(1, 2, ids=ids))
+        date_last_commit(table, noon(day))
+        assert last_brought() == "values"
+    rewrite(table, of_days(2, 3))
     assert last_brought() == "rows"
-    compact(table)
-    rewrite(table, of_days(1, 3))
+
+
+def test_a_rewrite_that_may_be_an_update_or_a_refresh_is_in_doubt_until_it_is_a_habit(ice):
+    table = ice.table(of_days(3, 16))
+    date_last_commit(table, noon(10))
+    for at in (noon(11), noon(12), IN_TIME):
+        rewrite(table, of_days(3, 16, ids=[3, at.day]))
+        date_last_commit(table, at)
+    whole, by_day = results(COLUMNS + DELIVERY, ORDERS), results(COLUMNS + DELIVERY + BY_DAY, ORDERS)
+    assert (whole["freshness"].outcome, by_day["delivery"].outcome) == ("passed", "error")
+    assert whole["delivery"].message.startswith("an overwrite may have been an update or a new load")
+    rewrite(table, of_days(3, 16))
     assert last_brought() == "rows"
+
+
+def test_a_file_whose_rows_all_changed_is_new_unless_it_keeps_a_column(ice):
+    table = ice.table(of_days(1), of_days(2, 3))
+    for rows, brought in ((of_days(2, 3, ids=[8, 9]), "rows or values"), (of_days(4, 5), "rows")):
+        rewrite(table, rows, [file for file in data_files(table) if file.record_count == 2])
+        assert last_brought() == brought
 
 
 def test_a_new_row_is_not_taken_for_one_that_is_alike(ice):
