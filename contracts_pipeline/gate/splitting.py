@@ -31,7 +31,12 @@ class SplitBatch:
 
 
 def split_batch(
-    contract: Contract, options: Options, batch: FrameSource, stored: Table | None = None, *, percent_checks_block: bool
+    contract: Contract,
+    options: Options,
+    batch: FrameSource,
+    stored: Table | None = None,
+    *,
+    percent_checks_block: bool = True,
 ) -> SplitBatch:
     """Checks and splits a batch. Raises ContractViolation if it fails as a whole, or a check cannot run."""
 
