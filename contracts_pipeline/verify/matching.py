@@ -17,6 +17,7 @@ _DEFAULT_SCHEMAS = ("public", "main", "default", "dbo")
 class Likeness(IntEnum):
     """How closely a name agrees with a contract, from the weakest."""
 
+    NONE = 0
     NAME_ELSEWHERE = 1  # the contract's name, in another schema
     TABLE_ELSEWHERE = 2
     NAME = 3  # alone, or in a database's default schema
@@ -49,10 +50,10 @@ class ContractIndex:
         """Every word, in lower case, that a contracted table's name may end with."""
         return self._by_last_part.keys()
 
-    def nearest(self, name: TableName) -> tuple[Likeness | None, list[Contract]]:
+    def nearest(self, name: TableName) -> tuple[Likeness, list[Contract]]:
         """Returns the contracts that agree best with one name, whatever else the code names."""
         ranked = [(_likeness(name, contract), contract) for contract in self._by_last_part.get(name[-1].lower(), ())]
-        best = max((likeness for likeness, _ in ranked), default=None)
+        best = max((likeness for likeness, _ in ranked), default=Likeness.NONE)
         tied = [contract for likeness, contract in ranked if likeness == best]
         tied = [contract for contract in tied if contract.is_monitored] or tied
         # A draft or a deprecated contract yields to the one in force for the same table.
@@ -63,6 +64,12 @@ class ContractIndex:
                 source_of(other) == source_of(contract) and _standing(other) < _standing(contract) for other in tied
             )
         ]
+
+    def likeness(self, name: TableName) -> Likeness:
+        return self.nearest(name)[0]
+
+    def contracts_of(self, name: TableName) -> list[Contract]:
+        return self.nearest(name)[1]
 
     def match(self, names: Iterable[TableName]) -> Matches:
         """Matches all the names in some code. A contract goes to the names that agree best with it, and no others."""
@@ -78,13 +85,16 @@ class ContractIndex:
                 continue
             rivals = _distinct(claims[left[0].name][likeness])
             if len({source_of(contract) or contract.name for contract in left}) > 1:
-                listed = words.listing([contract.name for contract in left])
-                matches.ambiguous[name] = f"{'.'.join(name)} may be the table of any of the contracts {listed}"
+                matches.ambiguous[name] = ambiguity(name, left)
             elif len(rivals) > 1 and likeness < Likeness.NAME:
                 matches.ambiguous[name] = f"any of {words.listing(rivals)} may be the table of {left[0].name}"
             else:
                 matches.contracts[name] = left
         return matches
+
+
+def ambiguity(name: TableName, contracts: Sequence[Contract]) -> str:
+    return f"{'.'.join(name)} may be the table of any of the contracts {words.listing([c.name for c in contracts])}"
 
 
 def _standing(contract: Contract) -> int:

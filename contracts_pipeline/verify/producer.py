@@ -11,7 +11,7 @@ from contracts_pipeline.verify.dbt.producer import verify_models
 from contracts_pipeline.verify.dbt.project import Project, is_target
 from contracts_pipeline.verify.findings import Verification
 from contracts_pipeline.verify.matching import ContractIndex
-from contracts_pipeline.verify.migrations.replay import verify_migrations
+from contracts_pipeline.verify.migrations.producer import verify_migrations
 from contracts_pipeline.verify.schemas import verify_schemas
 
 

@@ -18,7 +18,7 @@ def verify_schemas(files: Sequence[Path], index: ContractIndex) -> Verification:
     # A record goes by a looser name only for a contract that no record has by a closer one.
     for rank in range(max((len(record.names) for record in records), default=0)):
         named = [(record, record.names[rank]) for record in records if rank < len(record.names)]
-        fits = [(record, name, {each.name for each in index.nearest(name)[1]} - matched) for record, name in named]
+        fits = [(record, name, {each.name for each in index.contracts_of(name)} - matched) for record, name in named]
         tables += [as_table(record, name) for record, name, contracts in fits if contracts]
         matched.update(*(contracts for _, _, contracts in fits))
         records = [record for record, _, contracts in fits if not contracts]

@@ -20,11 +20,11 @@ class AdbcBackend(ConnectionBackend[Adbc]):
 
     def open_at(self, address: Address[Adbc], contract: Contract, beside: Table | None) -> Table:
         with closing(self._connect(address)) as database:
-            from contracts_pipeline.backends.adbc.postgres import PostgresTable
+            from contracts_pipeline.backends.adbc.postgres import AdbcPostgresTable
             from contracts_pipeline.backends.adbc.sqlite import SqliteTable
             from contracts_pipeline.backends.adbc.table import AdbcTable
 
-            kind = {"sqlite": SqliteTable, "postgresql": PostgresTable}.get(database.vendor, AdbcTable)
+            kind = {"sqlite": SqliteTable, "postgresql": AdbcPostgresTable}.get(database.vendor, AdbcTable)
             return kind(database, contract, self.settings)
 
     def fingerprint_at(self, address: Address[Adbc]) -> str:

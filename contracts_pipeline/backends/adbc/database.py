@@ -12,7 +12,7 @@ from urllib.parse import quote
 import adbc_driver_manager as adbc
 import pyarrow as pa
 
-from contracts_pipeline.backends.adbc.errors import own_words
+from contracts_pipeline.backends.adbc.errors import translated_errors
 from contracts_pipeline.backends.connections.backend import Address
 from contracts_pipeline.backends.connections.table import BATCH_ROWS, empty_batch
 from contracts_pipeline.backends.table import BackendUnavailable
@@ -41,12 +41,12 @@ class Database:
         self.address, self._label = address, address.label
         options = _options(address)
         with ExitStack() as stack:
-            with own_words(self._label, connecting=True):
+            with translated_errors(self._label, connecting=True):
                 database = stack.enter_context(_load(address, options))
                 self._connection = stack.enter_context(adbc.AdbcConnection(database))
                 info = _read(self._connection.get_info([adbc.AdbcInfoCode.VENDOR_NAME]))
             self.vendor = str(info[0]["info_value"] if info else address.connection.driver).lower()
-            with own_words(self._label):
+            with translated_errors(self._label):
                 for sql in _set_up(self.vendor, settings):
                     with adbc.AdbcStatement(self._connection) as statement:
                         statement.set_sql_query(sql)
@@ -66,7 +66,7 @@ class Database:
 
     def batches(self, sql: str) -> Iterator[pa.RecordBatch]:
         """Yields an empty batch, so that every result has a schema, and then the rows."""
-        with own_words(self._label), adbc.AdbcStatement(self._connection) as statement:
+        with translated_errors(self._label), adbc.AdbcStatement(self._connection) as statement:
             statement.set_options(**_BATCH_OPTIONS.get(self.vendor, {}))
             statement.set_sql_query(sql)
             with pa.RecordBatchReader.from_stream(statement.execute_query()[0]) as reader:
@@ -116,7 +116,7 @@ class Database:
     def _objects(
         self, depth: adbc.GetObjectsDepth, catalog: str | None, schema: str | None
     ) -> list[tuple[tuple[str, str], list[dict[str, Any]]]]:
-        with own_words(self._label):
+        with translated_errors(self._label):
             catalogs = _read(self._connection.get_objects(depth, catalog=catalog or None, db_schema=schema))
         return [
             ((outer["catalog_name"] or "", inner["db_schema_name"] or ""), inner["db_schema_tables"] or [])

@@ -36,7 +36,7 @@ _WHILE_READING = {
 
 
 @contextmanager
-def own_words(label: str, *, connecting: bool = False) -> Iterator[None]:
+def translated_errors(label: str, *, connecting: bool = False) -> Iterator[None]:
     try:
         yield
     except (adbc.Error, pa.ArrowException, OSError, UnicodeError) as error:  # a stream's errors come through Arrow

@@ -14,7 +14,7 @@ from contracts_pipeline.contract.types import MAX_PRECISION, DataType, fits
 _TIMES = ("date", "timestamp", "timestamptz")
 
 
-class PostgresTable(AdbcTable):
+class AdbcPostgresTable(AdbcTable):
     def _describe(self, database: Database, contract: Contract) -> Mapping[str, Selected]:
         fields = self._fields(database)
         declared = {name: each.full_type for name, each in declared_columns(contract, fields.names).items()}
@@ -22,7 +22,7 @@ class PostgresTable(AdbcTable):
         for field in fields:
             name, is_array = database.quoted(field.name), pa.types.is_list(field.type)
             leaf = field.type.value_field if is_array else field
-            stored, text = _fact(leaf, "type"), pa.list_(pa.string()) if is_array else pa.string()
+            stored, text = _metadata(leaf, "type"), pa.list_(pa.string()) if is_array else pa.string()
             if stored in ("numeric", "money"):
                 size = _size(leaf)
                 if size is None and (field.name in declared or not declared):
@@ -57,13 +57,13 @@ class PostgresTable(AdbcTable):
         return MAX_PRECISION, scale
 
 
-def _fact(field: pa.Field, name: str) -> str:
+def _metadata(field: pa.Field, name: str) -> str:
     return str((field.metadata or {}).get(f"POSTGRESQL:{name}".encode(), b"").decode())
 
 
 def _size(field: pa.Field) -> tuple[int, int] | None:
     """Returns the precision and scale that a column declares, if a decimal can have them."""
-    precision, scale = divmod(int(_fact(field, "typmod") or -1) - 4, 1 << 16)
+    precision, scale = divmod(int(_metadata(field, "typmod") or -1) - 4, 1 << 16)
     return (precision, scale) if scale <= precision <= MAX_PRECISION else None
 
 

@@ -18,23 +18,23 @@ class DuckDBFileBackend(ConnectionBackend[DuckDB]):
         return open_relation(address, contract, self.settings)
 
     def fingerprint_at(self, address: Address[DuckDB]) -> str:
-        from contracts_pipeline.backends.duckdb_file.file import relations_in
+        from contracts_pipeline.backends.duckdb_file.file import find, relations_in
 
         state, relations = relations_in(address, self.settings)
         # A view may read other files or the clock, so the file's state is only a hint.
-        return state if relations.find(address).is_stored else f"@{state}"
+        return state if find(relations, address).is_stored else f"@{state}"
 
     def schemas_at(self, address: Address[DuckDB]) -> list[str]:
         from contracts_pipeline.backends.duckdb_file.file import DatabaseFile
 
         with closing(DatabaseFile(address, self.settings)) as file:
-            return sorted({relation.schema for relation in file.relations().all})
+            return sorted({relation.schema for relation in file.relations()})
 
     def tables_at(self, address: Address[DuckDB]) -> list[str]:
         from contracts_pipeline.backends.duckdb_file.file import DatabaseFile
 
         with closing(DatabaseFile(address, self.settings)) as file:
-            names = [each.name for each in file.relations().all if each.schema.lower() == address.schema.lower()]
+            names = [each.name for each in file.relations() if each.schema.lower() == address.schema.lower()]
         if not names:
             raise SourceError(f"{address.label}: {address.connection.path} has no table or view in this schema")
         return sorted(names)

@@ -49,18 +49,14 @@ class Relation:
     comment: str | None
 
 
-@dataclass(frozen=True)
-class Relations:
-    all: list[Relation]
-
-    def find(self, address: Address[DuckDB]) -> Relation:
-        """Returns a table or view. DuckDB takes names in any letter case."""
-        by_name = {f"{each.schema}.{each.name}".lower(): each for each in self.all}
-        name = f"{address.schema}.{address.table}".lower()
-        if name not in by_name:
-            cause = f"{address.connection.path} has no table or view {name}{did_you_mean(name, by_name)}"
-            raise SourceError(f"{address.label}: {cause}")
-        return by_name[name]
+def find(relations: list[Relation], address: Address[DuckDB]) -> Relation:
+    """Returns a table or view. DuckDB takes names in any letter case."""
+    by_name = {f"{each.schema}.{each.name}".lower(): each for each in relations}
+    name = f"{address.schema}.{address.table}".lower()
+    if name not in by_name:
+        cause = f"{address.connection.path} has no table or view {name}{did_you_mean(name, by_name)}"
+        raise SourceError(f"{address.label}: {cause}")
+    return by_name[name]
 
 
 @dataclass
@@ -73,7 +69,7 @@ class _Attached:
 
 # A process loses its lock on a file when it closes any handle of it, so all its readers share one.
 _attached: dict[tuple[str, str], _Attached] = {}
-_listed: dict[str, tuple[str, Relations]] = {}
+_listed: dict[str, tuple[str, list[Relation]]] = {}
 _lock = threading.RLock()
 
 
@@ -114,9 +110,9 @@ class DatabaseFile:
             self._cursors.append(cursor := self._attached.host.cursor())
             return cursor.execute(f"USE {quoted(self._attached.catalog)}")
 
-    def relations(self) -> Relations:
-        with own_words(self._label):
-            return Relations([Relation(*row) for row in self.cursor().execute(_RELATIONS).fetchall()])
+    def relations(self) -> list[Relation]:
+        with translated_errors(self._label):
+            return [Relation(*row) for row in self.cursor().execute(_RELATIONS).fetchall()]
 
     def close(self) -> None:
         with _lock:
@@ -133,7 +129,7 @@ class DatabaseFile:
                 shutil.rmtree(attached.spill, ignore_errors=True)
 
 
-def relations_in(address: Address[DuckDB], settings: Settings) -> tuple[str, Relations]:
+def relations_in(address: Address[DuckDB], settings: Settings) -> tuple[str, list[Relation]]:
     """Returns a file's state and tables. A sensor asks again and again, so it opens the file only after a change."""
     path = address.connection.path
     if path not in _listed or _listed[path][0] != _state(path, address.label):
@@ -184,7 +180,7 @@ def _not_opened(what: str, text: str) -> SourceError:
 
 
 @contextmanager
-def own_words(label: str) -> Iterator[None]:
+def translated_errors(label: str) -> Iterator[None]:
     try:
         yield
     except (duckdb.Error, OSError) as error:  # a stream's errors come through Arrow, as OSError

@@ -12,7 +12,7 @@ from duckdb.sqltypes import HUGEINT, VARCHAR, DuckDBPyType
 from contracts_pipeline.backends.arrow.types import from_arrow
 from contracts_pipeline.backends.connections.backend import Address
 from contracts_pipeline.backends.connections.table import BATCH_ROWS, CopiedTable, TableWithoutHistory, empty_batch
-from contracts_pipeline.backends.duckdb_file.file import DatabaseFile, Relation, own_words, quoted
+from contracts_pipeline.backends.duckdb_file.file import DatabaseFile, Relation, find, quoted, translated_errors
 from contracts_pipeline.backends.table import ArrowStream, Metadata, Table
 from contracts_pipeline.contract.model import Contract
 from contracts_pipeline.contract.settings import Settings
@@ -30,7 +30,7 @@ _OF_RELATION = "database_name = current_database() AND schema_name = ? AND table
 def open_relation(address: Address[DuckDB], contract: Contract, settings: Settings) -> Table:
     with ExitStack() as stack:
         file = stack.enter_context(closing(DatabaseFile(address, settings)))
-        relation = file.relations().find(address)
+        relation = find(file.relations(), address)
         table = _FileTable(file, relation, address.label)
         opened = table if relation.is_stored else _View(table, contract, settings)
         stack.pop_all()
@@ -45,7 +45,7 @@ class _FileTable(TableWithoutHistory):
         self.identity = hashlib.sha256(repr((file.state, relation)).encode()).hexdigest()
         self._file, self._relation, self._name = file, relation, quoted(relation.schema, relation.name)
         self._readers: list[pa.RecordBatchReader] = []
-        with own_words(label):
+        with translated_errors(label):
             rows = file.cursor().sql(f"SELECT * FROM {self._name}")
             self._values = dict(zip(rows.columns, map(_value, rows.columns, rows.types), strict=True))
             self._schema = file.cursor().sql(f"{self._select(rows.columns)} LIMIT 0").to_arrow_table().schema
@@ -57,14 +57,14 @@ class _FileTable(TableWithoutHistory):
 
     def batches(self, columns: Sequence[str]) -> Iterator[pa.RecordBatch]:
         yield empty_batch(self._schema_of(columns))
-        with own_words(self.label), closing(self._file.cursor()) as cursor:
+        with translated_errors(self.label), closing(self._file.cursor()) as cursor:
             self._readers.append(reader := cursor.sql(self._select(columns)).to_arrow_reader(BATCH_ROWS))
             with reader:
                 yield from reader
 
     def metadata(self) -> Metadata:
         names = [self._relation.schema, self._relation.name]
-        with own_words(self.label):
+        with translated_errors(self.label):
             cursor = self._file.cursor()
             columns = f"SELECT column_name, is_nullable, comment FROM duckdb_columns() WHERE {_OF_RELATION}"
             fields = [

@@ -119,13 +119,13 @@ class SimpleRules:
 def _literal(term: Term) -> exp.Expr | None:
     if term.text is not None and term.type.kind == "string":
         return None if "\0" in term.text else by_bytes(exp.Literal.string(term.text))
-    if term.type.kind in TEMPORAL and not (term.type.kind == "date" and _is_a_day(term)):
+    if term.type.kind in TEMPORAL and not (term.type.kind == "date" and _is_date_literal(term)):
         return None
     value = exp.Null() if term.text is None else exp.Literal.string(term.text)
     return exp.cast(value, "boolean") if term.type.kind == "boolean" else cast(value, term.type)
 
 
-def _is_a_day(term: Term) -> bool:
+def _is_date_literal(term: Term) -> bool:
     return term.name == "literal" and bool(re.fullmatch(r"[1-9][0-9]{3}-[0-9]{2}-[0-9]{2}", term.text or ""))
 
 
@@ -138,4 +138,4 @@ def _keeps_the_value(value: Term, to: DataType) -> bool:
         return scale <= most_scale and digits - scale <= most_digits - most_scale
     if to.kind == "double":
         return held.kind in FLOATS or (held.kind in _EXACT and digits_of(held)[0] <= _DIGITS_OF_A_DOUBLE)
-    return to.kind == "date" and _is_a_day(value)
+    return to.kind == "date" and _is_date_literal(value)

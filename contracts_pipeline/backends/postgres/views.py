@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING
 import sqlglot
 from sqlglot import exp
 
+from contracts_pipeline.interop.sql.statements import quiet_sqlglot
+
 if TYPE_CHECKING:
     from contracts_pipeline.backends.postgres.session import Session
 
@@ -65,7 +67,8 @@ class View:
     @cached_property
     def _query(self) -> exp.Query | None:
         try:
-            query = sqlglot.parse_one(self.definition, read="postgres")
+            with quiet_sqlglot():
+                query = sqlglot.parse_one(self.definition, read="postgres")
         except (sqlglot.errors.SqlglotError, RecursionError):
             return None
         if query.find(exp.XMLTable, exp.JSONTable):  # they name their columns in ways of their own

@@ -23,6 +23,7 @@ from contracts_pipeline.backends.sql.trees import (
     is_null,
     named,
     number,
+    numbered,
     or_zero,
     select,
     when,
@@ -118,7 +119,7 @@ class QueryBuilder:
     ) -> exp.Select:
         """Returns the query for some of the rows that a measure counts."""
         found = self.source.layout.found
-        cells = _numbered(self.dialect.sample_value(column(str(path)), found[path].type) for path in shown)
+        cells = numbered(self.dialect.sample_value(column(str(path)), found[path].type) for path in shown)
         if isinstance(measure, m.Duplicates) and self.source.where:
             every = self.keys_with_their_repeats(measure.key)
             repeated = select(every.columns(), every.rows).group_by(*every.columns(), copy=False)
@@ -157,7 +158,7 @@ class QueryBuilder:
         rows = self.source.rows(paths, by)
         if not paths and _has_spare(rows):  # an optimizer drops a column that nothing uses
             values = [*values, self.dialect.count_if(is_null(column(SPARE)))]
-        return _grouped(select(_numbered(values), rows), by)
+        return _grouped(select(numbered(values), rows), by)
 
 
 def key_join(kind: str, own: Keys, other: Keys, dialect: Dialect, alias: str = "parent") -> exp.Join:
@@ -175,10 +176,6 @@ def same_key(own: Keys, other: Keys, dialect: Dialect, alias: str = "parent") ->
 
 def _has_spare(rows: exp.Select) -> bool:
     return any(alias.alias == SPARE for alias in rows.find_all(exp.Alias))
-
-
-def _numbered(values: Iterable[exp.Expr]) -> list[exp.Expr]:
-    return [named(value, f"n{place}") for place, value in enumerate(values)]
 
 
 def _grouped(query: exp.Select, by: m.GroupKey | None) -> exp.Select:

@@ -28,6 +28,7 @@ from contracts_pipeline.backends.sql.trees import (
     named,
     negated,
     number,
+    numbered,
     select,
     when,
 )
@@ -118,7 +119,7 @@ class Summarizer:
             values.append(named(self._value(self.measures[along]), "__along"))
             groups.append(column("__along"))
         rows = select([exp.Star(), *values], queries.source.rows(paths, self._by))
-        query = select([*groups, *_numbered(aggregates)], rows).group_by(*(each.copy() for each in groups), copy=False)
+        query = select([*groups, *numbered(aggregates)], rows).group_by(*(each.copy() for each in groups), copy=False)
         return query if along is None else query.limit(_MOST_RESULTS, copy=False)
 
     def _read_totals(
@@ -163,7 +164,7 @@ class Summarizer:
             return {}
         first = self.queries.source.rows({each.column for each in unlisted.values()}).limit(_FIRST_ROWS, copy=False)
         counts = [function("approx_count_distinct", self._value(each)) for each in unlisted.values()]
-        (found,) = run(select(_numbered(counts), first))
+        (found,) = run(select(numbered(counts), first))
         return dict(zip(unlisted, found, strict=True))
 
     def _pruned(self, days: range) -> "Summarizer":
@@ -308,7 +309,3 @@ def _sums(value: exp.Expr) -> list[exp.Expr]:
     log = exp.Mul(this=exp.Sign(this=value.copy()), expression=size.copy())
     ends = [kind(this=value.copy()) for kind in (exp.Min, exp.Max)]
     return [*ends, *(exp.Sum(this=each) for each in (value.copy(), square(value), log, square(size)))]
-
-
-def _numbered(values: Sequence[exp.Expr]) -> list[exp.Expr]:
-    return [named(value, f"n{place}") for place, value in enumerate(values)]

@@ -63,3 +63,7 @@ def is_null(value: exp.Expr) -> exp.Expr:
 
 def when(condition: exp.Expr, value: exp.Expr) -> exp.Expr:
     return exp.Case(ifs=[exp.If(this=condition, true=value)])
+
+
+def numbered(values: Iterable[exp.Expr]) -> list[exp.Expr]:
+    return [named(value, f"n{place}") for place, value in enumerate(values)]

@@ -79,8 +79,12 @@ def relation_of(node: Node) -> tuple[str, ...]:
     return tuple(str(part) for part in parts if part)
 
 
+def config_of(node: Node) -> Node:
+    return node.get("config") or {}
+
+
 def is_ephemeral(node: Node) -> bool:
-    return (node.get("config") or {}).get("materialized") == "ephemeral"
+    return config_of(node).get("materialized") == "ephemeral"
 
 
 def _file(path: Path) -> Path:

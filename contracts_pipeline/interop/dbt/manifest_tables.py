@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
-from contracts_pipeline.interop.dbt.manifest import Manifest, is_ephemeral, relation_of
+from contracts_pipeline.interop.dbt.manifest import Manifest, config_of, is_ephemeral, relation_of
 from contracts_pipeline.interop.dbt.nodes import Node, settings_of
 
 _TEST_DEFAULTS = {"fail_calc": "count(*)", "warn_if": "!= 0", "error_if": "!= 0"}
@@ -34,7 +34,7 @@ def as_properties(manifest: Manifest) -> Iterator[Node]:
         return [each | {"to": each.get("to") and by_relation.get(each["to"], each["to"])} for each in constraints]
 
     for id_, node in own_tables(manifest).items():
-        config = node.get("config") or {}
+        config = config_of(node)
         built = manifest.built_columns(id_)
         yield {key: node.get(key) for key in ("description", "freshness", "loaded_at_field", "loaded_at_query")} | {
             "name": names[id_],

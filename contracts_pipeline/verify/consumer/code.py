@@ -9,7 +9,7 @@ from pathlib import Path
 import yaml
 from sqlglot import exp
 
-from contracts_pipeline.interop.dbt.manifest import relation_of
+from contracts_pipeline.interop.dbt.manifest import config_of, relation_of
 from contracts_pipeline.interop.dbt.nodes import entries
 from contracts_pipeline.interop.produced import Cause, Place, TableName
 from contracts_pipeline.interop.sql.statements import (
@@ -44,15 +44,14 @@ _WRITTEN_BY_DBT = ("target", "dbt_packages")
 
 def units_of_project(project: Project) -> Iterator[Unit]:
     for id_, node in project.manifest.nodes.items():
-        kind, config = node.get("resource_type"), node.get("config") or {}
+        kind, config = node.get("resource_type"), config_of(node)
         hooks = [hook.get("sql") for key in ("pre-hook", "post-hook") for hook in config.get(key) or ()]
         for hook in filter(None, [*hooks, node.get("raw_code") if kind == "operation" else None]):
             rendered = render(hook, partial(project.resolve, node), quote_of(project.dialect))
             yield from _script_units(project.file(node), rendered, project.dialect)
         if kind in ("source", "seed"):
             built = project.built_columns(id_) or project.listed_columns(node)
-            place = Place(str(project.file(node)))
-            at = partial(Place, place.file)
+            at = partial(Place, str(project.file(node)))
             yield Unit(
                 at=at, text="", dialect="", defines=relation_of(node), declared=built, is_foreign=kind == "source"
             )
@@ -88,10 +87,10 @@ def units_of_files(path: Path, dialect: str | None, index: ContractIndex) -> Ite
             _file_units(file, text, each, sources) for each in ([dialect] if dialect else _dialects(text, columns))
         )
         first = next(attempts)
-        yield from first if _is_read(first) else next(filter(_is_read, attempts), first)
+        yield from first if _all_parse(first) else next(filter(_all_parse, attempts), first)
 
 
-def _is_read(units: list[Unit]) -> bool:
+def _all_parse(units: list[Unit]) -> bool:
     return not any(unit.fault for unit in units)
 
 
@@ -151,13 +150,13 @@ def _script_units(file: Path, rendered: Rendered, dialect: str) -> Iterator[Unit
     schema: TableName = ()
     try:
         for statement in split(_END_OF_CELL.sub(";", rendered.sql), Place(str(file)), dialect):
-            schema = _in_use(statement, schema)
+            schema = _current_schema(statement, schema)
             yield from _statement_units(statement, schema)
     except UnreadableError as error:
         yield _unreadable(error, rendered.sql + ANY_TABLE)
 
 
-def _in_use(statement: Statement, schema: TableName) -> TableName:
+def _current_schema(statement: Statement, schema: TableName) -> TableName:
     """Returns the schema that holds a table with a bare name, after this statement."""
     found = re.fullmatch(r"USE\s+(?:SCHEMA\s+|DATABASE\s+)?(\S+)", statement.text, re.IGNORECASE)
     return tuple(part.strip('`"') for part in found[1].split(".")) if found else schema

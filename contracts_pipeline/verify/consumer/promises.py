@@ -29,7 +29,7 @@ def hold_to_promises(usage: Usage, team: str) -> Verification:
         if not promise.contract.is_monitored:
             verification.findings += promise.of_retired(reads)
         else:
-            reads = _without_mere_names(reads)
+            reads = _without_struct_mentions(reads)
             verification.findings += promise.findings(reads)
             verification.entries[name] = promise.needed_entry(reads)
     return verification
@@ -41,7 +41,7 @@ def is_own_table(contract: Contract, team: str) -> bool:
     return team.casefold() == contract.producer.team.casefold() and team.casefold() not in listed
 
 
-def _without_mere_names(reads: Reads) -> list[tuple[Unit, Read]]:
+def _without_struct_mentions(reads: Reads) -> list[tuple[Unit, Read]]:
     """Drops the mention of a struct that is handed on, if some code goes on to read fields of it."""
     holders = {holder for _, read in reads for holder in read.origin.path.lineage[:-1]}
     return [(unit, read) for unit, read in reads if read.how != "name" or read.origin.path not in holders]

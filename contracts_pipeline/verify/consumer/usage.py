@@ -10,7 +10,7 @@ from contracts_pipeline.contract import words
 from contracts_pipeline.contract.model import Contract
 from contracts_pipeline.interop.produced import Place, TableName
 from contracts_pipeline.verify.findings import Finding
-from contracts_pipeline.verify.matching import ContractIndex, Likeness
+from contracts_pipeline.verify.matching import ContractIndex, Likeness, ambiguity
 from contracts_pipeline.verify.queries.relations import OPEN, Field, Origin, Read, Relation, side_by_side
 from contracts_pipeline.verify.queries.tracing import Tracer
 from contracts_pipeline.verify.queries.units import ANY_TABLE, MODELS, Definitions, Unit, parents_first, words_in
@@ -89,9 +89,7 @@ class _Finder:
         built = [unit for unit in found if unit.query or unit.fault or unit.defines[0] == MODELS]
         # A bare CREATE TABLE of the same name is a copy of the producer's, for tests.
         least = Likeness.OTHER_CATALOG if built else Likeness.NAME
-        return [
-            unit for unit in found if (self._index.nearest(unit.defines)[0] or 0) < least or unit.defines[0] == MODELS
-        ]
+        return [unit for unit in found if self._index.likeness(unit.defines) < least or unit.defines[0] == MODELS]
 
     def _table(self, unit: Unit, parts: Sequence[str] | None, line: int) -> Relation:
         if parts is None:
@@ -123,14 +121,14 @@ class _Finder:
 
     def _contracts(self, name: TableName, place: Callable[[], Place]) -> list[Contract]:
         likeness, found = self._index.nearest(name)
-        if likeness is None:
+        if not found:
             return []
         # Code may spell one table in several ways, so only a name in another schema has to be the best match.
         if likeness < Likeness.NAME and name not in self._matches.contracts and name not in self._matches.ambiguous:
             return []
         why = self._matches.ambiguous.get(name)
         if len({(contract.source or contract.name).lower() for contract in found}) > 1:
-            why = f"{'.'.join(name)} may be the table of any of the contracts {words.listing([c.name for c in found])}"
+            why = ambiguity(name, found)
         if why:
             self._unknown(place(), why, "name the table's schema as the contract's `source` does")
         return [] if why else found
@@ -139,7 +137,7 @@ class _Finder:
         """Returns the contracts whose columns a text could reach, by the names in it."""
         found: set[str] = set()
         for word in words_in(text):
-            found.update(contract.name for contract in self._index.nearest((word,))[1])
+            found.update(contract.name for contract in self._index.contracts_of((word,)))
             for parent in (*self._definitions.find((word,), unit), *self._definitions.find((MODELS, word), unit)):
                 relation = self._relations.get(parent, OPEN)
                 origins = (origin for column in relation.fields for origin in column.origins)

@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 
 from contracts_pipeline.contract.model import Contract
 from contracts_pipeline.contract.types import UNKNOWN, DataType, fits
-from contracts_pipeline.interop.dbt.manifest import is_ephemeral
+from contracts_pipeline.interop.dbt.manifest import config_of, is_ephemeral
 from contracts_pipeline.interop.dbt.nodes import Node
-from contracts_pipeline.interop.produced import Cause, Place, TableName
+from contracts_pipeline.interop.produced import Cause, TableName
 from contracts_pipeline.interop.sql.types import data_type
 from contracts_pipeline.verify.dbt.builds import Builds
 from contracts_pipeline.verify.dbt.project import Project, is_reshaped_by_hook
@@ -84,7 +84,7 @@ class Shapes:
         return Relation((*fields, *(column for column in promised.fields if not built.find(column.name or ""))))
 
     def _model(self, id_: str, node: Node) -> Shape:
-        unit, config = self._units[id_], node.get("config") or {}
+        unit, config = self._units[id_], config_of(node)
         if is_reshaped_by_hook(node):
             return Shape(OPEN, unit, Cause(unit.at(0), "a post-hook alters its table"))
         columns, fault = OPEN, unit.fault
@@ -109,7 +109,7 @@ class Shapes:
         return Shape(Relation(tuple(fields), is_open=columns.is_open, dropped=columns.dropped), unit, fault)
 
     def _seed(self, node: Node) -> Shape:
-        config, text = node.get("config") or {}, self._project.source_text(node)
+        config, text = config_of(node), self._project.source_text(node)
         stated = {name.lower(): written for name, written in (config.get("column_types") or {}).items()}
         try:
             names = next(csv.reader((text or "").split("\n"), delimiter=config.get("delimiter") or ","))
@@ -118,7 +118,7 @@ class Shapes:
         fields = (
             Field(name, type=data_type(stated.get(name.lower()), self._project.dialect)) for name in names or stated
         )
-        fault = None if names else Cause(Place(str(self._project.file(node))), "its file cannot be read")
+        fault = None if names else Cause(self._project.place(node), "its file cannot be read")
         return Shape(Relation(tuple(fields), is_open=not names), fault=fault)
 
     def _table(self, name: Sequence[str] | None, line: int) -> Relation:
@@ -142,7 +142,7 @@ class Shapes:
     def _contracted(self, name: TableName) -> Relation | None:
         """Returns the columns of an upstream contract. A model's own contract is no evidence for its input."""
         likeness, found = self._index.nearest(name)
-        if likeness and likeness >= Likeness.NAME and len(found) == 1 and found[0].name not in self._produced:
+        if likeness >= Likeness.NAME and len(found) == 1 and found[0].name not in self._produced:
             return Relation(Relation.of(found[0]).stored().fields)
         return None
 

@@ -1,29 +1,25 @@
 """Holds the models of a dbt project to their contracts."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import replace
-from pathlib import Path, PurePosixPath
 
 from sqlglot import exp
 
-from contracts_pipeline.contract import words
 from contracts_pipeline.contract.columns import ColumnPath
 from contracts_pipeline.contract.model import Contract
 from contracts_pipeline.contract.types import NESTED, UNKNOWN, DataType, match_name
-from contracts_pipeline.interop.dbt.manifest import is_ephemeral, relation_of
+from contracts_pipeline.interop.dbt.manifest import config_of, is_ephemeral, relation_of
 from contracts_pipeline.interop.dbt.nodes import Node
-from contracts_pipeline.interop.produced import Cause, Place, ProducedTable, TableName
-from contracts_pipeline.loading.git import NoBaseline
+from contracts_pipeline.interop.produced import ProducedTable, TableName
 from contracts_pipeline.verify.comparison import compare
 from contracts_pipeline.verify.dbt.columns import Shape, Shapes
-from contracts_pipeline.verify.dbt.project import Project, compiled_code, is_reshaped_by_hook
+from contracts_pipeline.verify.dbt.missing import unbuilt_tables, without_model
+from contracts_pipeline.verify.dbt.project import Project, is_reshaped_by_hook
 from contracts_pipeline.verify.findings import Finding, Verification
-from contracts_pipeline.verify.history import deleted_files
-from contracts_pipeline.verify.matching import ContractIndex, Likeness, source_of
+from contracts_pipeline.verify.matching import ContractIndex, Likeness
+from contracts_pipeline.verify.queries.expressions import line_of
 from contracts_pipeline.verify.queries.result_types import DECIMAL, NUMBER
 
-_DELETED = "is not built: its model was deleted"
 _BUILD = "run `dbt build` and `dbt docs generate --no-compile` first"
 
 
@@ -33,7 +29,7 @@ def verify_models(project: Project, index: ContractIndex) -> Verification:
     built = {id_: n for id_, n in nodes.items() if n["resource_type"] != "source" and not is_ephemeral(n)}
     # A contract that names a source is another team's, even if a model has a like name.
     sources = [relation_of(node) for node in nodes.values() if node["resource_type"] == "source"]
-    named = [name for name in sources if (index.nearest(name)[0] or 0) >= Likeness.OTHER_CATALOG]
+    named = [name for name in sources if index.likeness(name) >= Likeness.OTHER_CATALOG]
     matches = index.match([*map(relation_of, built.values()), *named])
     held = {id_: matches.contracts[relation_of(n)] for id_, n in built.items() if relation_of(n) in matches.contracts}
     taken = {contract.name for contracts in matches.contracts.values() for contract in contracts}
@@ -41,12 +37,12 @@ def verify_models(project: Project, index: ContractIndex) -> Verification:
         if why := matches.ambiguous.get(relation_of(node)):
             advice = "compile with a target whose schemas are those of the contracts' `source`"
             verification.findings.append(
-                Finding(level="unknown", place=_top(project, node), message=why, advice=advice)
+                Finding(level="unknown", place=project.place(node), message=why, advice=advice)
             )
-            taken.update(contract.name for contract in index.nearest(relation_of(node))[1])
+            taken.update(contract.name for contract in index.contracts_of(relation_of(node)))
 
     def unclaimed(name: TableName) -> list[Contract]:
-        found = [contract for contract in index.nearest(name)[1] if contract.name not in taken]
+        found = [contract for contract in index.contracts_of(name) if contract.name not in taken]
         taken.update(contract.name for contract in found)
         return found
 
@@ -56,7 +52,7 @@ def verify_models(project: Project, index: ContractIndex) -> Verification:
         if is_latest and id_ not in held and (found := unclaimed(name)):
             held[id_] = found
             verification.findings += _under_another_name(project, node, found)
-    for table in _lost(project):
+    for table in unbuilt_tables(project):
         for contract in unclaimed(table.name):
             verification.contracts.add(contract.name)
             verification.findings += compare(table, contract)
@@ -67,17 +63,13 @@ def verify_models(project: Project, index: ContractIndex) -> Verification:
             verification.findings += _findings(project, nodes[id_], shapes[id_], contract)
     for name in sources:
         unclaimed(name)
-    verification.findings += _without_model(project, index, verification.contracts, taken)
+    verification.findings += without_model(project, index, verification.contracts, taken)
     return verification
-
-
-def _top(project: Project, node: Node) -> Place:
-    return Place(str(project.file(node)))
 
 
 def _findings(project: Project, node: Node, shape: Shape, contract: Contract) -> Iterator[Finding]:
     columns = shape.columns
-    table = ProducedTable(name=relation_of(node), place=_top(project, node))
+    table = ProducedTable(name=relation_of(node), place=project.place(node))
     for column in columns.fields:
         if column.name and column.name not in table.columns:
             promised = contract.types.get(match_name(column.name, contract.types) or "", UNKNOWN)
@@ -106,7 +98,7 @@ def _with_lines(table: ProducedTable, shape: Shape) -> ProducedTable:
     assert shape.unit and isinstance(shape.unit.query, exp.Query)
     lines = {}
     for item in shape.unit.query.selects:
-        if line := next((part.meta["line"] for part in item.dfs() if "line" in part.meta), None):
+        if line := line_of(item, default=0):
             lines[item.alias_or_name] = shape.unit.at(line)
     typed_at = {ColumnPath((name,)): place for name, place in lines.items()}
     return replace(table, place=lines.get("*") or min(lines.values(), default=table.place), typed_at=typed_at)
@@ -124,83 +116,14 @@ def _decided(inferred: DataType, promised: DataType) -> DataType:
 
 def _under_another_name(project: Project, node: Node, contracts: list[Contract]) -> Iterator[Finding]:
     """Yields a finding if only the model's name matches, as an alias or a version takes the table's name away."""
-    if ((node.get("config") or {}).get("latest_version_pointer") or {}).get("enabled"):
+    if (config_of(node).get("latest_version_pointer") or {}).get("enabled"):
         return
     for contract in (contract for contract in contracts if contract.source):
         yield Finding(
             level="unknown",
-            place=_top(project, node),
+            place=project.place(node),
             message=f"{node['name']} is built as {'.'.join(relation_of(node))}, so {contract.source} may be gone",
             contract=contract.name,
             affected=contract.consumers,
             advice="give the model that table's name as its alias, or change the contract's `source`",
         )
-
-
-def _lost(project: Project) -> Iterator[ProducedTable]:
-    """Yields the tables of models that are no longer built."""
-    manifest = project.manifest
-    disabled = [node for nodes in (manifest.content.get("disabled") or {}).values() for node in nodes]
-    lost = [(node, "is disabled") for node in disabled if node.get("resource_type") in ("model", "seed", "snapshot")]
-    lost += [(node, "is ephemeral") for node in manifest.tables.values() if is_ephemeral(node)]
-    for node, state in lost:
-        place = _top(project, node)
-        yield ProducedTable(name=relation_of(node), place=place, gone=Cause(place, f"is not built: its model {state}"))
-    place = Place(str(manifest.path))
-    for id_, table in ((manifest.catalog or {}).get("nodes") or {}).items():
-        if id_ not in manifest.nodes and (name := relation_of(table.get("metadata") or {})):
-            yield ProducedTable(name=name, place=place, gone=Cause(place, _DELETED))
-
-
-def _without_model(project: Project, index: ContractIndex, held: set[str], taken: set[str]) -> Iterator[Finding]:
-    """Reports the contracts whose model may have been deleted, of which a new `target/` folder has no trace."""
-
-    def home(contract: Contract) -> tuple[str, str]:
-        return contract.producer.team, (contract.source or "").rpartition(".")[0]
-
-    homes = {home(contract) for contract in index.contracts if contract.name in held and contract.source}
-    teams = {team for team, _ in homes}
-    unbuilt = [c for c in index.contracts if c.name not in taken and c.is_enforced and c.producer.team in teams]
-    if not unbuilt:
-        return
-    place = Place(str(project.manifest.path))
-    try:
-        deleted = {file.stem.lower(): Place(str(file)) for file in _deleted_models(project)}
-    except NoBaseline as error:
-        deleted = {}
-        message = f"no model builds {words.listing([contract.name for contract in unbuilt])}, and {error}"
-        yield Finding(level="unknown", place=place, message=message)
-    for contract in unbuilt:
-        if (name := source_of(contract)) and (file := deleted.get(name[-1])):
-            yield from compare(ProducedTable(name=name, place=file, gone=Cause(file, _DELETED)), contract)
-        elif home(contract) in homes and not _is_read(project, name):
-            yield Finding(
-                level="unknown",
-                place=place,
-                message=f"no model builds {contract.source}, which has the producer and the schema of the models here",
-                contract=contract.name,
-                affected=contract.consumers,
-                advice="restore its model or retire the contract; if dbt does not build it, declare it as a source",
-            )
-
-
-def _deleted_models(project: Project) -> Iterator[Path]:
-    """Yields the files of models, seeds and snapshots that `compiled/` or git's history has, and the project lacks."""
-    if not project.has_sources:
-        return
-    compiled = project.manifest.path.parent / "compiled" / str(project.manifest.project)
-    files = [project.root / file.relative_to(compiled) for file in compiled.rglob("*.sql")]
-    nodes = [node for node in project.manifest.tables.values() if node["resource_type"] != "source"]
-    paths = [PurePosixPath(str(node.get("original_file_path")).replace("\\", "/")) for node in nodes]
-    folders = {"models", "seeds", "snapshots", *(path.parts[0] for path in paths)}
-    names = {str(node.get("name")).lower() for node in nodes}  # those of models that have only moved
-    for file in (*files, *deleted_files(project.root)):
-        is_model = file.relative_to(project.root).parts[0] in folders and file.suffix in (".sql", ".py", ".csv")
-        if is_model and not file.exists() and file.stem.lower() not in names:
-            yield file
-
-
-def _is_read(project: Project, name: TableName) -> bool:
-    """Returns whether a model reads a table by its written name, which makes it an input."""
-    written = re.compile(r"\b" + r"""["`]?\.["`]?""".join(map(re.escape, name[-2:])) + r"\b", re.IGNORECASE)
-    return any(written.search(compiled_code(node) or "") for node in project.manifest.tables.values())

@@ -11,7 +11,14 @@ from pathlib import Path
 from sqlglot import exp
 
 from contracts_pipeline.contract.errors import ContractError
-from contracts_pipeline.interop.dbt.manifest import MANIFEST, Manifest, is_ephemeral, is_manifest, relation_of
+from contracts_pipeline.interop.dbt.manifest import (
+    MANIFEST,
+    Manifest,
+    config_of,
+    is_ephemeral,
+    is_manifest,
+    relation_of,
+)
 from contracts_pipeline.interop.dbt.nodes import Node
 from contracts_pipeline.interop.produced import Cause, Place, TableName
 from contracts_pipeline.interop.sql.statements import Statement, UnreadableError, dialect_named, read_code
@@ -55,6 +62,10 @@ class Project:
         folder = self.root if is_own else self.root / "dbt_packages" / str(package)
         written = node.get("original_file_path") or node.get("path")
         return folder / str(written).replace("\\", "/") if written else self.manifest.path
+
+    def place(self, node: Node) -> Place:
+        """Returns the first line of a node's file."""
+        return Place(str(self.file(node)))
 
     def source_text(self, node: Node) -> str | None:
         try:
@@ -170,7 +181,7 @@ def is_target(path: Path) -> bool:
 def is_reshaped_by_hook(node: Node) -> bool:
     """Returns whether a post-hook may drop, rename or retype a column of the node's own table."""
     own = re.compile(rf"\b(?:this|{re.escape(relation_of(node)[-1])})\b", re.IGNORECASE)
-    hooks = (str(hook.get("sql")) for hook in (node.get("config") or {}).get("post-hook") or ())
+    hooks = (str(hook.get("sql")) for hook in config_of(node).get("post-hook") or ())
     return any(own.search(sql) and _RESHAPES.search(re.sub(r"'[^']*'|$", " ", sql)) for sql in hooks)
 
 

@@ -69,7 +69,7 @@ class _Alteration:
     def __init__(self, db: Database, table: Table, *, only: bool) -> None:
         self.db, self.only, self._table = db, only, table
         self._last: list[Callable[[], None]] = []
-        if db.index.nearest(table.name)[1]:  # so that it counts as checked, whatever the actions are
+        if db.index.contracts_of(table.name):  # so that it counts as checked, whatever the actions are
             db.put(table)
 
     @property
@@ -81,7 +81,7 @@ class _Alteration:
         actions = [cursor.rest()] if is_spark else list(cursor.items())
         own = _HARMLESS_IN_MYSQL if self.db.dialect == "mysql" else _HARMLESS_IN_POSTGRES
         harmless = (*_HARMLESS, *(_HARMLESS_IN_SPARK if is_spark else own))
-        for action in sorted(actions, key=_turn):
+        for action in sorted(actions, key=_phase):
             place = action.place
             is_in_list = len(action.tokens) == 1 and action is not actions[0] and actions[0].has("PARTITION", "ORDER")
             is_harmless = action.sees(*harmless) and not action.sees(*_NOT_HARMLESS)
@@ -91,7 +91,7 @@ class _Alteration:
                 if not is_harmless and not is_in_list:
                     self._action(action, place)
             except NotUnderstoodError:
-                self.db.put(self.db.misread(self.table, action, place))
+                self.db.put(self.db.not_understood(self.table, action, place))
             except (NoSuchColumnError, KeyError) as error:
                 self.db.put(self.table.doubted(Cause(place, f"has no column {error.args[0]} to alter here"), HOLE))
         for step in self._last:
@@ -295,7 +295,7 @@ class _Alteration:
 _PARTITIONS = ("ATTACH PARTITION", "DETACH PARTITION")
 
 
-def _turn(action: Cursor) -> int:
+def _phase(action: Cursor) -> int:
     """Postgres and MySQL drop first and constrain last, whatever the order in the statement."""
     if action.sees("DROP") or action.has("DROP NOT NULL"):
         return 0
@@ -304,7 +304,7 @@ def _turn(action: Cursor) -> int:
 
 def _promised_key(db: Database, table: Table) -> list[Constraint]:
     """Returns the primary key of a table that no file creates, which is its contract's."""
-    schemas = [contract.schema for contract in db.index.nearest(table.name)[1]]
+    schemas = [contract.schema for contract in db.index.contracts_of(table.name)]
     return [
         Constraint("", "PRIMARY KEY", tuple(each.name for each in schema if each.primary_key)) for schema in schemas
     ]

@@ -10,7 +10,7 @@ from contracts_pipeline.verify.migrations.database import Database
 from contracts_pipeline.verify.migrations.tables import ITSELF, Column, Steps, Table
 from contracts_pipeline.verify.migrations.tokens import HOLE, NotUnderstoodError
 
-Path = Sequence[str]
+FieldPath = Sequence[str]
 Fields = dict[str, DataType]
 
 
@@ -18,9 +18,9 @@ class NoSuchColumnError(Exception):
     """Raised for a change that the database would refuse, if the table is as the files before it left it."""
 
 
-def has(db: Database, table: Table, path: Path) -> bool:
+def has(db: Database, table: Table, path: FieldPath) -> bool:
     try:
-        _, column = _top(db, replace(table, assumed=frozenset()), path)
+        _, column = _column_at(db, replace(table, assumed=frozenset()), path)
         if path[1:]:
             _edited(column.type, path[1:], lambda fields, name: fields[name])
     except (NoSuchColumnError, KeyError):
@@ -28,13 +28,13 @@ def has(db: Database, table: Table, path: Path) -> bool:
     return True
 
 
-def added(db: Database, table: Table, path: Path, column: Column) -> Table:
+def added(db: Database, table: Table, path: FieldPath, column: Column) -> Table:
     if HOLE in "".join(path):
         raise NotUnderstoodError
     if not path[1:]:
         name = table.find(path[0], db.dialect) or path[0]
-        return _certain(table, name).with_column(name, column)
-    name, top = _top(db, table, path)
+        return _without_doubts(table, name).with_column(name, column)
+    name, top = _column_at(db, table, path)
     steps = _steps(top.type, path[1:])
     top = replace(
         top,
@@ -45,23 +45,23 @@ def added(db: Database, table: Table, path: Path, column: Column) -> Table:
     return table.with_column(name, top)
 
 
-def dropped(db: Database, table: Table, path: Path, cause: Cause) -> Table:
-    name, top = _top(db, table, path)
+def dropped(db: Database, table: Table, path: FieldPath, cause: Cause) -> Table:
+    name, top = _column_at(db, table, path)
     if not path[1:]:
         columns = {own: column for own, column in table.columns.items() if own != name}
         constraints = tuple(each for each in table.constraints if name not in each.columns)
-        table = replace(_certain(table, name), columns=columns, constraints=constraints)
-        return _lost(table, (name,), cause)
+        table = replace(_without_doubts(table, name), columns=columns, constraints=constraints)
+        return _with_removed(table, (name,), cause)
     steps = _steps(top.type, path[1:])
     kind = _edited(top.type, path[1:], lambda fields, own: fields.pop(own, None))
     required = frozenset(other for other in top.not_null if other[: len(steps)] != steps)
-    return _lost(table.with_column(name, replace(top, type=kind, not_null=required)), (name, *steps), cause)
+    return _with_removed(table.with_column(name, replace(top, type=kind, not_null=required)), (name, *steps), cause)
 
 
-def renamed(db: Database, table: Table, path: Path, new: str, place: Place) -> Table:
+def renamed(db: Database, table: Table, path: FieldPath, new: str, place: Place) -> Table:
     if HOLE in new:
         raise NotUnderstoodError
-    name, top = _top(db, table, path)
+    name, top = _column_at(db, table, path)
     cause = Cause(place, f"is renamed to {new}")
     if path[1:]:
         old_steps = _steps(top.type, path[1:])
@@ -74,17 +74,17 @@ def renamed(db: Database, table: Table, path: Path, new: str, place: Place) -> T
         required = frozenset((*new_steps, *each[size:]) if each[:size] == old_steps else each for each in top.not_null)
         top = replace(top, type=_edited(top.type, path[1:], rename), not_null=required)
         top = replace(top, typed_at={**top.typed_at, new_steps: place})
-        return _lost(table.with_column(name, top), (name, *old_steps), cause)
+        return _with_removed(table.with_column(name, top), (name, *old_steps), cause)
     if name not in table.columns:
         # The contract has the new name only, so it describes the table after this statement.
         if table.find(new, db.dialect):
-            return _lost(table, (name,), cause)
+            return _with_removed(table, (name,), cause)
         top = replace(top, type=UNKNOWN)
     columns = {
         new if own == name else own: column for own, column in table.columns.items() if own != new or own == name
     }
     table = replace(
-        _certain(table, new) if name.lower() != new.lower() else table,
+        _without_doubts(table, new) if name.lower() != new.lower() else table,
         columns=columns | {new: replace(top, typed_at={ITSELF: place})},
         constraints=tuple(
             each._replace(columns=tuple(new if own == name else own for own in each.columns))
@@ -92,12 +92,12 @@ def renamed(db: Database, table: Table, path: Path, new: str, place: Place) -> T
         ),
     )
     doubts = tuple(each._replace(column=new.lower()) if each.column == name.lower() else each for each in table.doubts)
-    return _lost(replace(table, doubts=doubts), (name,), cause)
+    return _with_removed(replace(table, doubts=doubts), (name,), cause)
 
 
-def retyped(db: Database, table: Table, path: Path, new: Column) -> Table:
+def retyped(db: Database, table: Table, path: FieldPath, new: Column) -> Table:
     """Gives a column another type. It keeps NOT NULL."""
-    name, top = _top(db, table, path)
+    name, top = _column_at(db, table, path)
     place = new.typed_at[ITSELF]
     if path[1:]:
         kind = _edited(top.type, path[1:], lambda fields, own: fields.update({own: new.type}))
@@ -108,8 +108,8 @@ def retyped(db: Database, table: Table, path: Path, new: Column) -> Table:
     return table.with_column(name, kept)
 
 
-def changed(db: Database, table: Table, path: Path, change: Callable[[Column, Steps], Column]) -> Table:
-    name, top = _top(db, table, path)
+def changed(db: Database, table: Table, path: FieldPath, change: Callable[[Column, Steps], Column]) -> Table:
+    name, top = _column_at(db, table, path)
     return table.with_column(name, change(top, _steps(top.type, path[1:])))
 
 
@@ -117,9 +117,11 @@ def children(db: Database, table: Table) -> Iterator[Table]:
     return (other for other in db.dependents(table) if table.id in other.parents)
 
 
-def drop_column(db: Database, table: Table, path: Path, cause: Cause, *, cascade: bool, only: bool = False) -> None:
+def drop_column(
+    db: Database, table: Table, path: FieldPath, cause: Cause, *, cascade: bool, only: bool = False
+) -> None:
     """Drops a column from a table and its children, with the views and generated columns that need it."""
-    name = _top(db, table, path)[0]
+    name = _column_at(db, table, path)[0]
     db.put(dropped(db, table, path, cause))
     if path[1:]:
         return
@@ -139,7 +141,7 @@ def drop_column(db: Database, table: Table, path: Path, cause: Cause, *, cascade
             drop_column(db, now, (own,), follows, cascade=cascade)
 
 
-def _top(db: Database, table: Table, path: Path) -> tuple[str, Column]:
+def _column_at(db: Database, table: Table, path: FieldPath) -> tuple[str, Column]:
     if HOLE in "".join(path):
         raise NotUnderstoodError
     if name := table.find(path[0], db.dialect):
@@ -149,11 +151,11 @@ def _top(db: Database, table: Table, path: Path) -> tuple[str, Column]:
     return path[0], Column(type=AS_BEFORE, typed_at={ITSELF: table.place})
 
 
-def _lost(table: Table, steps: Steps, cause: Cause) -> Table:
+def _with_removed(table: Table, steps: Steps, cause: Cause) -> Table:
     return replace(table, removed={**table.removed, ColumnPath(steps): cause})
 
 
-def _certain(table: Table, name: str) -> Table:
+def _without_doubts(table: Table, name: str) -> Table:
     return replace(table, doubts=tuple(doubt for doubt in table.doubts if doubt.column != name.lower()))
 
 
@@ -164,7 +166,7 @@ def _parts(kind: DataType) -> Fields:
     return {"element": kind.element} if kind.element else dict(kind.fields or ())
 
 
-def _steps(kind: DataType, path: Path) -> Steps:
+def _steps(kind: DataType, path: FieldPath) -> Steps:
     if not path:
         return ITSELF
     parts = _parts(kind)
@@ -172,7 +174,7 @@ def _steps(kind: DataType, path: Path) -> Steps:
     return (None if kind.kind == "array" else path[0].lower(), *_steps(inner, path[1:]))
 
 
-def _edited(kind: DataType, path: Path, edit: Callable[[Fields, str], object]) -> DataType:
+def _edited(kind: DataType, path: FieldPath, edit: Callable[[Fields, str], object]) -> DataType:
     """Returns a type after `edit` has changed the parts that hold the end of the path."""
     parts = _parts(kind)
     if not parts:  # a contract need not describe what is inside

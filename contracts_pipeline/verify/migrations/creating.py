@@ -36,9 +36,9 @@ def create(db: Database, cursor: Cursor, kind: Literal["table", "view"], modifie
     try:
         table = _view(db, table, cursor) if kind == "view" else _table(db, table, cursor)
     except NotUnderstoodError:
-        table = db.misread(table, cursor, cursor.place)
+        table = db.not_understood(table, cursor, cursor.place)
     if HOLE in name[-1]:
-        if replaces or any(each.gone for each in db.tables.values() if db.index.nearest(each.name)[0]):
+        if replaces or any(each.gone for each in db.tables.values() if db.index.likeness(each.name)):
             db.doubt_all(Cause(place, "may be replaced by a table whose name is computed"), name)
         return
     is_repeat = db.session.is_snapshot or (before and before.place.file in db.snapshots)

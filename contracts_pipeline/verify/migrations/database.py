@@ -44,9 +44,9 @@ class Database:
         self.routines: dict[str, dict[str, tuple[list[str], Cursor]]] = {}  # parameters and body, by signature
         self.snapshots: set[str] = set()  # files that describe a whole schema
         self.unreadable: list[Cause] = []
-        self.vague: list[tuple[TableName, Cause]] = []  # doubts about tables whose name is computed
+        self.computed_names: list[tuple[TableName, Cause]] = []  # doubts about tables whose name is computed
         self._journal: list[tuple[dict[Any, Any], Any, Any]] = []
-        self._homes: dict[str, TableName] = {}  # where a name without a schema was found
+        self._resolved: dict[str, TableName] = {}  # where a name without a schema was found
         # These two only grow, so that nothing has to be undone in them.
         self._named: dict[str, set[int]] = defaultdict(set)
         self._dependents: dict[int, set[int]] = defaultdict(set)
@@ -70,7 +70,7 @@ class Database:
                 yield other
 
     def is_source(self, name: TableName) -> bool:
-        return (self.index.nearest(name)[0] or 0) >= Likeness.SCHEMA
+        return self.index.likeness(name) >= Likeness.SCHEMA
 
     def is_same(self, one: TableName, other: TableName) -> bool:
         """Returns whether two names are of one table. Without a schema, it is in the default or the contract's."""
@@ -83,7 +83,7 @@ class Database:
         """Returns the name under which CREATE would put a table."""
         session = self.session
         if len(name) == 1:
-            name = (session.search_path[0], *name) if session.search_path else self._homes.get(name[0], name)
+            name = (session.search_path[0], *name) if session.search_path else self._resolved.get(name[0], name)
         name = (*session.catalog, *name) if len(name) == 2 else name
         alike = [table.name for table in self.named(name[-1]) if self.is_same(table.name, name)]
         if len(name) > 1 and name[-2] not in _DEFAULT_SCHEMAS:
@@ -112,11 +112,11 @@ class Database:
         ]
         if all(table.gone for table in found) and len(name) == 1 and not session.search_path:
             # The migration tool's settings name the default schema.
-            others = [table for table in candidates if not table.gone or table.name == self._homes.get(name[0])]
+            others = [table for table in candidates if not table.gone or table.name == self._resolved.get(name[0])]
             if len(others) > 1:
                 return None
             if others:
-                self._homes[name[0]] = others[0].name
+                self._resolved[name[0]] = others[0].name
                 return others[0]
         return next((table for table in found if not table.gone), found[0] if found else None)
 
@@ -135,9 +135,9 @@ class Database:
         on_path = ((schema, *name) for schema in self.session.search_path if len(name) == 1)
         name = self.new_name(next(filter(self.is_source, on_path), name))
         table = Table(id=self.new_id(), name=name, place=place, assumed=frozenset({name}))
-        if contracts := self.index.nearest(name)[1]:
+        if contracts := self.index.contracts_of(name):
             table = replace(table, columns=_columns_of(contracts[0], place))
-        for pattern, cause in self.vague:
+        for pattern, cause in self.computed_names:
             table = table.doubted(cause) if may_name(pattern, name) else table
         return table
 
@@ -154,15 +154,20 @@ class Database:
         for needed in _needs(table):
             self._dependents[needed].add(table.id)
         before = self.once_required.get(table.name, frozenset())
-        required = set(self.settled(table).required())
+        required = set(self.with_domains(table).required())
         if not before >= required:
             self._set(self.once_required, table.name, before | required)
 
-    def settled(self, table: Table) -> Table:
+    def with_domains(self, table: Table) -> Table:
         """Returns a table whose columns have what their domains and enums say now."""
         for name, column in table.columns.items():
             own = None if column.type_id is None else self.tables.get(column.type_id)
-            if own and own.id != table.id and (base := self.settled(own).columns.get("")) and base.type == column.type:
+            if (
+                own
+                and own.id != table.id
+                and (base := self.with_domains(own).columns.get(""))
+                and base.type == column.type
+            ):
                 loosened = {} if ITSELF in column.not_null else {**base.loosened_at, **column.loosened_at}
                 merged = replace(column, values=base.values, loosened_at=loosened)
                 table = table.with_column(name, merged.requiring() if ITSELF in base.not_null else merged)
@@ -187,12 +192,12 @@ class Database:
         if HOLE in name[-1]:
             self.doubt_all(Cause(place, "may be replaced by a table whose name is computed"), name)
 
-    def misread(self, table: Table, cursor: Cursor, place: Place) -> Table:
+    def not_understood(self, table: Table, cursor: Cursor, place: Place) -> Table:
         """Returns a table in doubt for a statement that was not understood.
 
         The statement may only be rare. If sqlglot refuses it too, it is a mistake, whichever table it is on.
         """
-        if HOLE not in cursor.statement.text and not self.index.nearest(table.name)[1] and not self.session.depth:
+        if HOLE not in cursor.statement.text and not self.index.contracts_of(table.name) and not self.session.depth:
             try:
                 cursor.statement.parse()
             except UnreadableError as error:
@@ -201,7 +206,7 @@ class Database:
 
     def doubt_all(self, cause: Cause, pattern: TableName = (HOLE,)) -> None:
         """Records that any table whose name fits the pattern may have changed, or come back."""
-        self.vague.append((pattern, cause))
+        self.computed_names.append((pattern, cause))
         for table in [table for table in self.tables.values() if may_name(pattern, table.name)]:
             self.put(table.doubted(cause))
 

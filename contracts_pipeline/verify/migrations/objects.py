@@ -84,7 +84,8 @@ def _doubt_users(db: Database, own: Table, place: Place) -> None:
         for name in [name for name, column in user.columns.items() if column.type_id == own.id]:
             cause = Cause(place, f"has {name or 'values'} of the type {own.label}, whose fields change")
             db.put(db.tables[user.id].doubted(cause, name or None))
-        _doubt_users(db, user, place) if user.kind == "type" else None
+        if user.kind == "type":
+            _doubt_users(db, user, place)
 
 
 def _drop_callers(db: Database, function: str, place: Place) -> None:

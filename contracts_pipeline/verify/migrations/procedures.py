@@ -3,13 +3,12 @@
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
 from itertools import islice, product
 
-from contracts_pipeline.interop.produced import AS_BEFORE, Cause, Place
+from contracts_pipeline.interop.produced import Cause, Place
 from contracts_pipeline.interop.sql.statements import Statement, UnreadableError, split
+from contracts_pipeline.verify.migrations.branches import Guards, merged
 from contracts_pipeline.verify.migrations.database import Database
-from contracts_pipeline.verify.migrations.tables import Table, shape
 from contracts_pipeline.verify.migrations.tokens import HOLE, Cursor, NotUnderstoodError
 
 Apply = Callable[[Cursor], None]
@@ -50,7 +49,7 @@ class Procedures:
             if DDL.search(text):
                 self.db.doubt_all(Cause(place, f"may be changed by code in {language}"))
             return
-        with self._uncertain(place, "a block of procedural code", _Guards.of(body)):
+        with self._uncertain(place, "a block of procedural code", Guards.of(body)):
             self.db.session.variables |= arguments or {}
             for part in body.items(";"):
                 self._step(part)
@@ -99,7 +98,7 @@ class Procedures:
     def _remember(self, name: str, texts: list[str]) -> None:
         # Inside a block, an assignment may be passed over.
         earlier = self.db.session.variables.get(name, []) if self.db.session.depth else []
-        self.db.session.variables[name] = _few([*earlier, *texts])
+        self.db.session.variables[name] = _capped([*earlier, *texts])
 
     def _forget(self, names: Cursor) -> None:
         for token in names.tokens:
@@ -127,9 +126,9 @@ class Procedures:
             return self.texts(inside.until("FROM"))
         arguments = [self.texts(argument) for argument in inside.items()]
         if function == "IF":
-            return _few([text for argument in arguments[1:] for text in argument])
+            return _capped([text for argument in arguments[1:] for text in argument])
         if function == "FORMAT":
-            return _few([_formatted(*each) for each in islice(product(*arguments), _MOST_TEXTS + 1) if each])
+            return _capped([_formatted(*each) for each in islice(product(*arguments), _MOST_TEXTS + 1) if each])
         return _joined(arguments)
 
     def dynamic(self, texts: list[str], place: Place) -> None:
@@ -172,10 +171,10 @@ class Procedures:
             self.db.routines[name] = routines
 
     @contextmanager
-    def _uncertain(self, place: Place, what: str, guards: "_Guards | None") -> Iterator[None]:
+    def _uncertain(self, place: Place, what: str, guards: Guards | None) -> Iterator[None]:
         """Turns the changes that are made inside into doubts. Without `guards`, a doubt covers its whole table."""
         db = self.db
-        mark, faults, vague, variables = db.mark(), len(db.unreadable), len(db.vague), db.session.variables
+        mark, faults, computed, variables = db.mark(), len(db.unreadable), len(db.computed_names), db.session.variables
         cause = Cause(place, f"may be changed by {what}")
         db.session.variables = dict(variables)
         self.db.session.depth += 1
@@ -191,54 +190,11 @@ class Procedures:
         for before, after in changes:
             if (before is None and after.assumed == {after.name}) or (before is None and after.gone):
                 before = db.assume(after.name, place)
-            db.put(_either(before, after, cause, guards))
-        db.vague[vague:] = [(pattern, cause) for pattern, _ in db.vague[vague:]]
+            db.put(merged(before, after, cause, guards))
+        db.computed_names[computed:] = [(pattern, cause) for pattern, _ in db.computed_names[computed:]]
         if db.unreadable[faults:]:
             del db.unreadable[faults:]
             db.doubt_all(cause)
-
-
-@dataclass(frozen=True)
-class _Guards:
-    """A block's conditions. One that asks the catalog for the very thing to be added only makes it safe to repeat."""
-
-    has_conditions: bool
-    names: frozenset[str]
-    is_on_columns: bool
-
-    @classmethod
-    def of(cls, body: Cursor) -> "_Guards":
-        texts = frozenset(token.value.lower().rpartition(".")[2] for token in body.tokens if token.kind == "string")
-        has_conditions = body.has("END IF", "END LOOP", "END CASE", "END WHILE", "END FOR", "END REPEAT", "RETURN ;")
-        return cls(bool(has_conditions), texts, bool(body.words & {"column_name", "attname"}))
-
-    def allow(self, *names: str, table: str | None = None) -> bool:
-        asked = (*names, *([table] if table and not self.is_on_columns else []))
-        return not self.has_conditions or any(name.lower() in self.names for name in asked)
-
-
-def _either(before: Table | None, after: Table, cause: Cause, guards: _Guards | None) -> Table:
-    """Returns a table that is in doubt wherever its two possible states differ."""
-    if after.kind == "type":
-        return after
-    if before is None or before.gone:
-        if after.gone:
-            return after
-        return after if guards and guards.allow(after.name[-1]) else after.doubted(cause)
-    if after.gone or any(doubt.column is None for doubt in after.doubts if doubt not in before.doubts):
-        new = [doubt.cause for doubt in after.doubts if doubt not in before.doubts]
-        return before.doubted(new[0] if new and guards else cause)
-    old, now = shape(before), shape(after)
-    result = replace(after, doubts=before.doubts, removed=before.removed)
-    for name in {**old, **now}:
-        if name not in old and guards and guards.allow(name, *old.keys() - now.keys(), table=after.name[-1]):
-            continue
-        if name in old and name in now and now[name].is_as_strict_as(old[name]):
-            result = result.with_column(name, before.columns[name])
-            continue
-        column = before.columns.get(name) or after.columns[name]
-        result = result.with_column(name, replace(column, type=AS_BEFORE)).doubted(cause, name if guards else None)
-    return result
 
 
 def _is_called_for_effect(cursor: Cursor, index: int) -> bool:
@@ -269,13 +225,13 @@ def _body(cursor: Cursor) -> tuple[Cursor, str]:
     return body, language
 
 
-def _few(texts: list[str]) -> list[str]:
+def _capped(texts: list[str]) -> list[str]:
     distinct = list(dict.fromkeys(texts))
     return distinct if 0 < len(distinct) <= _MOST_TEXTS else [HOLE]
 
 
 def _joined(parts: list[list[str]]) -> list[str]:
-    return _few(["".join(each) for each in islice(product(*parts), _MOST_TEXTS + 1)])
+    return _capped(["".join(each) for each in islice(product(*parts), _MOST_TEXTS + 1)])
 
 
 def _formatted(template: str, *arguments: str) -> str:

@@ -26,7 +26,7 @@ def from_query(db: Database, table: Table, cursor: Cursor, names: Sequence[str] 
 
     def source(name: TableName) -> Table | None:
         found = db.find(name)
-        if not found and (db.index.nearest(name)[0] or 0) >= Likeness.NAME:
+        if not found and db.index.likeness(name) >= Likeness.NAME:
             found = db.assume(name, table.place)
         sources[name] = found if found and found.columns and not found.gone else None
         return sources[name]

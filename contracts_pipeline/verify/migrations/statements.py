@@ -1,11 +1,10 @@
 """Decides what a statement is, and applies it."""
 
 import re
-from collections.abc import Iterator
 
 from contracts_pipeline.interop.produced import Cause, Place
-from contracts_pipeline.interop.sql.statements import SPARK_DIALECTS, Statement
-from contracts_pipeline.verify.migrations import altering, creating, objects
+from contracts_pipeline.interop.sql.statements import Statement
+from contracts_pipeline.verify.migrations import altering, creating, objects, sessions
 from contracts_pipeline.verify.migrations.database import Database
 from contracts_pipeline.verify.migrations.procedures import Procedures
 from contracts_pipeline.verify.migrations.tokens import HOLE, Cursor, NotUnderstoodError
@@ -15,18 +14,9 @@ _HARMLESS = (
     *("GRANT", "REVOKE", "DENY", "TRUNCATE", "ANALYZE", "ANALYSE", "VACUUM", "REINDEX", "CLUSTER", "REFRESH", "LOCK"),
     *("UNLOCK", "OPTIMIZE", "REPAIR", "MSCK", "FSCK", "REORG", "CACHE", "UNCACHE", "CLEAR", "SHOW", "DESCRIBE", "DESC"),
     *("FLUSH", "LOAD", "NOTIFY", "LISTEN", "UNLISTEN", "DEALLOCATE", "DISCARD", "CHECKPOINT", "CHECK", "CHECKSUM"),
-    *(
-        "SECURITY LABEL",
-        "REASSIGN",
-        "DECLARE",
-        "FETCH",
-        "CLOSE",
-        "RENAME USER",
-        "GENERATE",
-        "CONVERT TO DELTA",
-        "UNSET",
-    ),
+    *("SECURITY LABEL", "REASSIGN", "DECLARE", "FETCH", "CLOSE", "RENAME USER", "GENERATE", "CONVERT TO DELTA"),
     *("EXPLAIN", "ADD JAR", "ADD FILE", "SYNC", "RELEASE", "PRAGMA", "CHANGE MASTER", "CHANGE REPLICATION", "INSTALL"),
+    "UNSET",
 )
 _MODIFIERS = (
     *("OR", "REPLACE", "REFRESH", "ALTER", "TEMP", "TEMPORARY", "GLOBAL", "LOCAL", "UNLOGGED", "EXTERNAL", "FOREIGN"),
@@ -93,11 +83,15 @@ class Runner:
         if verb := cursor.take("CREATE", "ALTER", "DROP"):
             self._on_object(verb, cursor, place)
             return
-        if any(_run_on(cursor)):
+        if _has_inner_ddl(cursor):
             raise NotUnderstoodError
-        if self._on_session(cursor):
+        if sessions.apply(db, cursor):
             return
-        if cursor.take("REPLACE TABLE"):
+        if cursor.take("SET VARIABLE", "SET VAR", "SET", "RESET"):
+            procedures.calls(cursor)
+            for item in cursor.items():
+                procedures.assign(item)
+        elif cursor.take("REPLACE TABLE"):
             creating.create(db, cursor, "table", frozenset({"REPLACE"}))
         elif cursor.take("RENAME TABLE", "RENAME TABLES"):
             objects.rename_tables(db, cursor)
@@ -134,13 +128,16 @@ class Runner:
             setting, _, value = cursor.next().value, cursor.expect(","), cursor.next()
             if setting == "search_path":
                 path = value.value if value.kind == "string" else HOLE
-                self._set_search_path(Cursor.of(Statement(place, path.replace("$", ""), db.dialect)))
+                sessions.set_search_path(db, Cursor.of(Statement(place, path.replace("$", ""), db.dialect)))
         elif cursor.sees("UPDATE PG_ATTRIBUTE", "UPDATE PG_CATALOG . PG_ATTRIBUTE"):
             db.doubt_all(Cause(place, "may be changed by an update of the system catalog"))
         elif cursor.take("COPY INTO") and re.search(r"(?i)mergeSchema'?\s*=\s*'?true", cursor.text):
             db.put(db.existing(cursor.name(), place).doubted(Cause(place, "may get other columns from COPY INTO")))
         elif cursor.has("SELECT", "INSERT", "MERGE") == "SELECT" and cursor.has("INTO"):
-            creating.select_into(db, cursor) if db.dialect == "postgres" else self._procedures.select(cursor)
+            if db.dialect == "postgres":
+                creating.select_into(db, cursor)
+            else:
+                self._procedures.select(cursor)
 
     def _on_object(self, verb: str, cursor: Cursor, place: Place) -> None:
         db, modifiers = self.db, {verb}
@@ -153,7 +150,7 @@ class Runner:
         kind = {"TABLES": "TABLE", "NAMESPACE": "SCHEMA"}.get(kind, kind)
         # Elsewhere than in Postgres, a routine's statements stand outside any quotes.
         holds_ddl = kind in ("FUNCTION", "PROCEDURE", "TRIGGER", "EVENT") and db.dialect != "postgres"
-        if not holds_ddl and kind not in ("SCHEMA", "EXTENSION", "PUBLICATION") and any(_run_on(cursor)):
+        if not holds_ddl and kind not in ("SCHEMA", "EXTENSION", "PUBLICATION") and _has_inner_ddl(cursor):
             raise NotUnderstoodError
         if verb == "CREATE" and kind in ("FUNCTION", "PROCEDURE"):
             self._procedures.define(cursor)
@@ -162,7 +159,7 @@ class Runner:
             if kind == "EVENT" and cursor.has("DO"):
                 cursor.until("DO")
                 self._procedures.block(cursor.rest(), place)
-        elif verb == "CREATE" and kind == "SCHEMA" and any(_run_on(cursor)):
+        elif verb == "CREATE" and kind == "SCHEMA" and _has_inner_ddl(cursor):
             db.doubt_mentioned(cursor.text, Cause(place, "may be changed inside CREATE SCHEMA"))
         elif verb == "CREATE":
             self._create(kind, cursor, frozenset(modifiers))
@@ -193,70 +190,13 @@ class Runner:
         elif kind == "SCHEMA":
             objects.alter_schema(self.db, cursor)
 
-    def _on_session(self, cursor: Cursor) -> bool:
-        """Applies a statement on the transaction or the current schema. Returns False for any other."""
-        db, session = self.db, self.db.session
-        if cursor.take("BEGIN", "START TRANSACTION"):
-            # Elsewhere DDL commits at once.
-            if not session.savepoints and db.dialect not in ("mysql", *SPARK_DIALECTS):
-                session.savepoints.append(("", db.mark(), session.search_path))
-        elif cursor.take("SAVEPOINT"):
-            if db.dialect not in ("mysql", *SPARK_DIALECTS):
-                session.savepoints.append((cursor.identifier(), db.mark(), session.search_path))
-        elif verb := cursor.take("COMMIT", "END", "ROLLBACK", "ABORT"):
-            self._end_transaction(cursor, undoes=verb in ("ROLLBACK", "ABORT"))
-        elif cursor.take("USE CATALOG", "SET CATALOG"):
-            session.catalog, session.search_path = tuple(part for part in _setting(cursor) if HOLE not in part), ()
-        elif cursor.take("USE SCHEMA", "USE DATABASE", "USE NAMESPACE", "USE", "SET SCHEMA"):
-            *catalog, schema = _setting(cursor)
-            session.catalog, session.search_path = (
-                tuple(catalog) or session.catalog,
-                () if HOLE in schema else (schema,),
-            )
-        elif found := cursor.take("SET SEARCH_PATH", "SET SESSION SEARCH_PATH", "SET LOCAL SEARCH_PATH"):
-            if "LOCAL" in found and session.path_after_commit is None:
-                session.path_after_commit = session.search_path
-            cursor.expect("TO", "=")
-            self._set_search_path(cursor)
-        elif cursor.take("RESET SEARCH_PATH", "RESET ALL"):
-            session.search_path = ()
-        elif cursor.take("SET VARIABLE", "SET VAR", "SET", "RESET"):
-            self._procedures.calls(cursor)
-            for item in cursor.items():
-                self._procedures.assign(item)
-        else:
-            return False
-        return True
 
-    def _end_transaction(self, cursor: Cursor, *, undoes: bool) -> None:
-        session = self.db.session
-        cursor.take("WORK", "TRANSACTION")
-        name = cursor.identifier() if cursor.take("TO SAVEPOINT", "TO") else ""
-        found = [index for index, (own, _, _) in enumerate(session.savepoints) if own == name]
-        if undoes and found:
-            _, mark, session.search_path = session.savepoints[found[-1]]
-            self.db.undo(mark)
-            del session.savepoints[found[-1] + 1 :]
-        if not name:
-            if session.path_after_commit is not None:
-                session.search_path, session.path_after_commit = session.path_after_commit, None
-            chains = cursor.take("AND CHAIN") and session.savepoints
-            session.savepoints = [("", self.db.mark(), session.search_path)] if chains else []
-
-    def _set_search_path(self, cursor: Cursor) -> None:
-        schemas = [_setting(item)[0] for item in cursor.items() if not item.sees("DEFAULT")]
-        skipped = ("", "$user", "user", "pg_catalog")
-        is_known = not any(HOLE in schema for schema in schemas)
-        self.db.session.search_path = tuple(schema for schema in schemas if schema not in skipped and is_known)
-
-
-def _setting(cursor: Cursor) -> tuple[str, ...]:
-    return (cursor.next().value,) if cursor.kind == "string" and cursor.ahead[0].text[0] == "'" else cursor.name()
-
-
-def _run_on(cursor: Cursor) -> Iterator[bool]:
-    """Yields True for DDL in the middle of a statement, which means that a semicolon is missing."""
+def _has_inner_ddl(cursor: Cursor) -> bool:
+    """Returns whether DDL starts in the middle of a statement, as it does when a semicolon is missing."""
     keys = [token.key for token in cursor.ahead]
-    for index in range(1, len(keys) - 2):
-        if keys[index] in ("ALTER", "DROP", "RENAME", "CREATE") and keys[index + 1] in ("TABLE", "VIEW", "SCHEMA"):
-            yield keys[index + 2] not in ("ON", ",", "TO", "FROM", "TYPE", "CASCADE") and keys[0] != "SHOW"
+    return cursor.key != "SHOW" and any(
+        verb in ("ALTER", "DROP", "RENAME", "CREATE")
+        and kind in ("TABLE", "VIEW", "SCHEMA")
+        and after not in ("ON", ",", "TO", "FROM", "TYPE", "CASCADE")
+        for verb, kind, after in zip(keys[1:], keys[2:], keys[3:], strict=False)
+    )

@@ -107,16 +107,18 @@ class ViewQuery:
     """Each table as it was when the view was made."""
 
 
-class Shape(NamedTuple):
+class ColumnShape(NamedTuple):
     """All of a column that a contract could tell apart."""
 
     type: DataType
     not_null: frozenset[Steps]
     loosened: frozenset[Steps]
 
-    def is_as_strict_as(self, other: "Shape") -> bool:
+    def is_as_strict_as(self, other: "ColumnShape") -> bool:
         return self.type == other.type and self.not_null >= other.not_null and self.loosened <= other.loosened
 
 
-def shape(table: Table) -> dict[str, Shape]:
-    return {name: Shape(own.type, own.not_null, frozenset(own.loosened_at)) for name, own in table.columns.items()}
+def shape(table: Table) -> dict[str, ColumnShape]:
+    return {
+        name: ColumnShape(own.type, own.not_null, frozenset(own.loosened_at)) for name, own in table.columns.items()
+    }

@@ -26,10 +26,6 @@ class ExpressionReader:
         self._known: dict[int, DataType] = {}  # by the id of a column's or a subquery's node
         self.types = ResultTypes(dialect, self._known)
 
-    def line(self, node: exp.Expr) -> int:
-        """Returns the line of a node. Only names, literals and stars record theirs."""
-        return next((int(part.meta["line"]) for part in node.dfs() if "line" in part.meta), 1)
-
     def use(
         self, fields: Iterable[Field], line: int, how: Literal["value", "name"] = "value", doubt: str | None = None
     ) -> None:
@@ -55,7 +51,7 @@ class ExpressionReader:
                 self._query(node.this, scope)
             elif isinstance(node, exp.Query):
                 result = self._query(node, scope)
-                self.use_all(result, self.line(node))
+                self.use_all(result, line_of(node))
                 if len(result.fields) == 1:
                     self._known[id(node)] = result.fields[0].type
             elif _counts_rows(node) or _is_unit_of_time(node):
@@ -69,13 +65,11 @@ class ExpressionReader:
                     self.read(part, Scope(scope, row=Relation(variables)))
             elif isinstance(node, exp.Lambda) and _is_json_arrow(node):
                 match = scope.unqualified(node.expressions[0].name)
-                self.use(match.fields, self.line(node), doubt=match.doubt)
+                self.use(match.fields, line_of(node), doubt=match.doubt)
                 pending.append(node.this)
             elif isinstance(node, exp.PositionalColumn):
                 place = int(node.name)
-                self.use(
-                    scope.row.fields[slice(None) if scope.row.is_open else slice(place - 1, place)], self.line(node)
-                )
+                self.use(scope.row.fields[slice(None) if scope.row.is_open else slice(place - 1, place)], line_of(node))
             elif self._reference(node, scope, "value") is None:
                 pending += node.iter_expressions(reverse=True)
 
@@ -99,7 +93,7 @@ class ExpressionReader:
             match, steps = Scope(row=match.row).unqualified(steps[0]), steps[1:]
         name = steps[-1] if steps else base.name
         if match.row:
-            self.use(match.row.fields, self.line(base))
+            self.use(match.row.fields, line_of(base))
             return Field(name)
         return replace(self._follow(node, match, steps, how), name=name)
 
@@ -107,9 +101,9 @@ class ExpressionReader:
         found = list(match.fields)
         for step in steps:
             found = [column.child(step) for column in found]
-        self.use(found, self.line(node), how, match.doubt)
+        self.use(found, line_of(node), how, match.doubt)
         if len(found) != 1 or match.doubt:
-            self.use(found, self.line(node), "value", match.doubt)
+            self.use(found, line_of(node), "value", match.doubt)
             return Field(None)
         self._known[id(node)] = found[0].type
         return Field(None, frozenset(origin for origin in found[0].origins if origin.has_parts), found[0].type)
@@ -130,7 +124,7 @@ class ExpressionReader:
             relation = self._spread([part.name for part in base.parts], steps, node, scope)
         else:
             return None
-        line = self.line(node)
+        line = line_of(node)
         fields = [Field(column.name, column.origins, column.type, line) for column in relation.fields]
         return self._modified(star, fields, relation, scope)
 
@@ -141,7 +135,7 @@ class ExpressionReader:
         match, rest = scope.resolve(parts)
         struct = self._follow(node, match, [*rest, *steps], "name")
         if struct.type.fields is None:
-            self.use([struct], self.line(node))
+            self.use([struct], line_of(node))
             return OPEN
         return Relation(tuple(struct.child(name) for name, _ in struct.type.fields))
 
@@ -168,7 +162,7 @@ class ExpressionReader:
         return Relation(tuple(fields), relation.tables, relation.is_open, frozenset(dropped))
 
     def _matching(self, node: exp.Columns, row: Relation) -> Relation:
-        line, chosen = self.line(node), node.this
+        line, chosen = line_of(node), node.this
         if isinstance(chosen, exp.Array) and all(item.is_string for item in chosen.expressions):
             named = [column for item in chosen.expressions for column in Scope(row=row).unqualified(item.name).fields]
             self.use(named, line)
@@ -185,6 +179,11 @@ class ExpressionReader:
                 return replace(row, fields=tuple(fields))
         self.use(row.fields, line, doubt="COLUMNS chooses its columns when the query runs")
         return OPEN
+
+
+def line_of(node: exp.Expr, default: int = 1) -> int:
+    """Returns the line of a node. Only names, literals and stars record theirs."""
+    return next((int(part.meta["line"]) for part in node.dfs() if "line" in part.meta), default)
 
 
 def _path(node: exp.Expr) -> tuple[exp.Expr, list[Step], list[exp.Expr]]:

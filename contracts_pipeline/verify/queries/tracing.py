@@ -7,7 +7,7 @@ from sqlglot import exp
 from sqlglot.dialects.dialect import Dialect, NormalizationStrategy
 
 from contracts_pipeline.contract.types import UNKNOWN
-from contracts_pipeline.verify.queries.expressions import ExpressionReader
+from contracts_pipeline.verify.queries.expressions import ExpressionReader, line_of
 from contracts_pipeline.verify.queries.relations import OPEN, Field, Read, Relation, side_by_side
 from contracts_pipeline.verify.queries.scopes import Scope
 
@@ -119,7 +119,7 @@ class Tracer:
 
     def _after_select(self, node: exp.Expr, clause: exp.Expr, result: Relation, scope: Scope) -> None:
         """Reads a clause that may name the output's columns, or give their places."""
-        line, is_group = self._reader.line(clause), isinstance(clause, exp.Group)
+        line, is_group = line_of(clause), isinstance(clause, exp.Group)
         keys = clause.args["on"].expressions if clause.args.get("on") else clause.expressions
         keys = [key.this if isinstance(key, exp.Ordered) else key for key in keys]
         is_all = clause.args.get("all") or any(isinstance(key, exp.Var) and key.name.upper() == "ALL" for key in keys)
@@ -137,7 +137,7 @@ class Tracer:
                 continue
             is_key = not is_group and isinstance(clause, exp.Order | exp.Distinct) and column in keys
             if (is_key or is_grouped or self._dialect == "bigquery") and (named := result.find(column.name)):
-                self._reader.use(named, self._reader.line(column))
+                self._reader.use(named, line_of(column))
                 column.replace(exp.null())
         self._reader.read(clause, scope)
 
@@ -210,9 +210,9 @@ class Tracer:
             scope.row = self._pivot(pivot, scope.row, scope)
 
     def _join(self, join: exp.Join, scope: Scope) -> None:
-        left, line = scope.row, self._reader.line(join)
+        left, line = scope.row, line_of(join)
         right = self._source(join.this, scope)
-        shared = [(name.name, self._reader.line(name)) for name in join.args.get("using") or ()]
+        shared = [(name.name, line_of(name)) for name in join.args.get("using") or ()]
         if join.method == "NATURAL":
             shared = [(column.name, line) for column in left.fields if column.name and right.find(column.name)]
             for side, other in ((left, right), (right, left)):
@@ -259,7 +259,7 @@ class Tracer:
         return relation
 
     def _table(self, node: exp.Table, names: Sequence[str], scope: Scope) -> Relation:
-        line, node.meta[_TRACED] = self._reader.line(node), True
+        line, node.meta[_TRACED] = line_of(node), True
         if not isinstance(node.parts[-1], exp.Identifier):
             return self._tables(None, line)
         if len(names) == 1 and (cte := scope.cte(self._key(node.this))):
@@ -290,14 +290,14 @@ class Tracer:
             self._reader.read(argument, scope)
         for text in (part.name for part in call.find_all(exp.Literal) if part.is_string):
             if not arrays and not isinstance(call, exp.Explode):
-                self._tables([text, ""], self._reader.line(call))
+                self._tables([text, ""], line_of(call))
         if columns or not (arrays or isinstance(call, exp.GenerateSeries)):
             return Relation() if columns else OPEN
         # Without a list of names, engines call the one column after the alias or the function.
         return Relation((Field(node.alias or None),), is_open=True)
 
     def _named_by(self, argument: exp.Expr, scope: Scope) -> Relation:
-        line = self._reader.line(argument)
+        line = line_of(argument)
         if isinstance(argument, exp.Query):
             return self.query(argument, scope)
         if isinstance(argument, exp.Column):
@@ -314,7 +314,7 @@ class Tracer:
         if group := pivot.args.get("group"):
             others = tuple(column for key in group.expressions for column in source.find(key.name))
         elif not pivot.args.get("unpivot"):
-            self._reader.use(others, self._reader.line(pivot))  # they are what the rows are grouped by
+            self._reader.use(others, line_of(pivot))  # they are what the rows are grouped by
         result = Relation(others, is_open=True)
         scope.sources.append(((pivot.alias.lower(),), result))
         return result
@@ -341,7 +341,7 @@ class Tracer:
             self._assignments(conflict, scope)
         self._assignments(node, scope)
         for name in node.args.get("using_cond") or ():
-            self._reader.use(scope.row.find(name.name), self._reader.line(name))
+            self._reader.use(scope.row.find(name.name), line_of(name))
         for key, clause in _clauses(node, ()):
             if key in ("on", "where", "order"):
                 self._reader.read(clause, scope)
@@ -359,7 +359,7 @@ class Tracer:
         items = [part for _, part in _clauses(action, ("where",))]
         if isinstance(action, exp.Var) or (items and not any(isinstance(i, exp.Star | exp.Var) for i in items)):
             return
-        line = self._reader.line(when)
+        line = line_of(when)
         if target.is_open:
             self._reader.use_all(
                 self._reader.star(items[0], Scope(row=incoming)) or incoming if items else incoming, line
