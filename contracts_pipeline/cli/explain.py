@@ -1,6 +1,7 @@
 """`contracts explain`."""
 
 import json
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -33,10 +34,13 @@ def explain(
 ) -> None:
     """Show for each failing check since which commit it fails, in which rows, and how to go back.
 
-    It reads only the tables, and changes nothing. It exits with 3 if a check could not be measured, and otherwise 0.
+    It reads only the tables and, for backfill, the monitor's record, and changes nothing. It exits with 3 if a check
+    could not be measured, and otherwise 0.
     """
     from contracts_pipeline.checks.compiler import require_check
     from contracts_pipeline.contract.scalars import read_duration
+    from contracts_pipeline.governance.closed_periods import record_to_explain_by
+    from contracts_pipeline.governance.store import Store
     from contracts_pipeline.loading.files import load
     from contracts_pipeline.validation.causes import explaining
     from contracts_pipeline.validation.options import Options, selected_checks
@@ -56,7 +60,10 @@ def explain(
         options = Options(settings=settings, now=now, only=only, partitions=keys, progress=show)
         if not selected_checks(contract, options):
             raise ContractError(f"{check} is about the whole table; leave out --partition")
-        report, found = explaining.explain(contract, options, budget, source)
+        record = None
+        with suppress(ContractError):  # settings that give the governance tables no place
+            record = None if source else record_to_explain_by(Store(settings), contract, only)
+        report, found = explaining.explain(contract, replace(options, closed_periods=record), budget, source)
         if found and (upstream := _upstream_in_breach(contract, replace(options, only=None, partitions=()))):
             found = [replace(each, upstream=upstream) for each in found]
     is_json = format_ is TextOrJson.JSON

@@ -1,12 +1,13 @@
 """The monitor's record of the closed periods, against which the check `backfill` holds a table."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import lru_cache, partial
 
 import pyarrow as pa
 
 from contracts_pipeline.backends.table_store.spec import FLAG, INTEGER, TEXT, TIME, Edit, Filter, Row, TableSpec, column
+from contracts_pipeline.checks.compiler import compile_checks
 from contracts_pipeline.contract.columns import ColumnPath
 from contracts_pipeline.contract.errors import SourceError
 from contracts_pipeline.contract.model import Contract
@@ -45,6 +46,18 @@ def read_record(store: Store, contract: Contract) -> Record:
         return Record(list(map(_period_of, store.rows(CLOSED_PERIODS, where=_filters(owner)))), save)
     except BaseException as error:
         return Record((), save, cause_of(error))
+
+
+def record_to_explain_by(store: Store, contract: Contract, only: Collection[str] | None) -> Record | None:
+    """Returns a record that no check can change, or None if these checks need none or it has nothing to read."""
+    if not any(check.needs_record for check in compile_checks(contract) if only is None or check.id in only):
+        return None
+    periods = read_record(store, contract).periods
+    return Record(periods, _discard) if periods else None
+
+
+def _discard(changes: Sequence[Change]) -> None:
+    pass
 
 
 def _save(store: Store, owner: Row, changes: Sequence[Change]) -> None:

@@ -9,6 +9,7 @@ from contracts_pipeline.checks.report import Report, is_breach, violates
 from contracts_pipeline.contract.model import Contract
 from contracts_pipeline.contract.settings import Settings
 from contracts_pipeline.governance.alerts.state import OPEN, Cause, Diagnosis, State, read_states
+from contracts_pipeline.governance.closed_periods import record_to_explain_by
 from contracts_pipeline.governance.store import Store, StoreError
 from contracts_pipeline.loading.lineage import upstream_in_tree
 from contracts_pipeline.validation import containment
@@ -79,6 +80,7 @@ class Diagnoser:
             return {}
         keys = [report.partition] if report.partition else []
         options = Options(settings=self._settings(limit), now=report.checked_at, only=set(ids), partitions=keys)
+        options = replace(options, closed_periods=record_to_explain_by(self.store, contract, ids))
         # A third is left for what follows the search, so that its answer comes back before the process is stopped.
         found = {each.check: each for each in containment.explained(contract, options, limit * 2 / 3, report)}
         # An empty cause is kept too, or each run would spend the time again.

@@ -20,6 +20,7 @@ from contracts_pipeline.contract.partitions import TimePartition
 from contracts_pipeline.validation.incremental.state import StateStore
 from contracts_pipeline.validation.judging import reason_to_skip
 from contracts_pipeline.validation.options import Options
+from contracts_pipeline.validation.period_record import Record
 from contracts_pipeline.validation.runner import evaluate
 
 
@@ -152,6 +153,7 @@ class Search:
             only={self.check.id},
             partitions=self.options.partitions,
             state_store=self._states,
+            closed_periods=self._record_at(version),
         )
         try:
             table = self.table if version == self.table.version else self.table.at(version)
@@ -167,6 +169,14 @@ class Search:
         if result.outcome == "error" and not is_schema:
             return Unknown(f"on {named} the check could not run")
         return result.outcome == "failed"
+
+    def _record_at(self, version: int) -> Record | None:
+        """Leaves out the closed periods that were recorded from a later version, and could change until then."""
+        if (record := self.options.closed_periods) is None:
+            return None
+        later = {self.table.id_of(each) for each in range(version + 1, self.table.version + 1)}
+        later -= {None, self.table.id_of(version)}
+        return replace(record, periods=[period for period in record.periods if period.table_version not in later])
 
     def _beyond_reach(self, cause: Unknown) -> Unknown:
         return Unknown(f"it has failed since {self.table.named(self._oldest_bad)} or earlier, and {cause}")

@@ -127,3 +127,34 @@ def test_a_breach_upstream_is_named_before_the_monitor_has_reached_it(here, orde
     monitor(raw, 1)
     monitor(orders, 30)
     assert (alerts()[-1][0], "Upstream" in alerts()[-1][1]) == ("reminder", False)
+
+
+def test_the_commit_that_changed_a_closed_period_is_named(here, cli):
+    days = [NOW.date() - timedelta(days=n) for n in (4, 3)]
+    body = "source: ../t\nschema: [{name: day, type: date}, {name: cents, type: bigint}]\nsla: {backfill_window: 1d}\n"
+    path = write_contract(
+        here / "contracts", f"{body}partitions: {{column: day, per: day, start: {days[0]}}}", "orders"
+    )
+    for day in (*days, days[0]):  # before the monitor first sees it, a period may still change
+        write_deltalake("t", pa.table({"day": [day], "cents": [1]}), mode="append")
+    monitor(path)
+    DeltaTable("t").update({"cents": "2"}, predicate=f"day = '{days[0]}'")
+    write_deltalake("t", pa.table({"day": [NOW.date()], "cents": [1]}), mode="append")
+    record = DeltaTable("lake/main/data_governance/contract_closed_periods")
+    for more in ((), ("--partition", str(days[0]))):
+        ran = cli(
+            "explain",
+            path,
+            "--check",
+            "backfill",
+            "--now",
+            (NOW + timedelta(days=3)).isoformat(),
+            "--format",
+            "json",
+            *more,
+        )
+        (found,) = json.loads(ran.out)
+        assert (found["last_good_version"], found["operation"], found["partitions"]) == (2, "UPDATE", [str(days[0])])
+    assert DeltaTable(record.table_uri).version() == record.version()
+    monitor(path, 1)
+    assert "version 3 (UPDATE" in alerts()[-1][1]
