@@ -9,6 +9,7 @@ from urllib.parse import quote
 from contracts_pipeline.backends.databricks.connection import Connection
 from contracts_pipeline.backends.databricks.errors import Refused
 from contracts_pipeline.backends.spark.cluster import Description, StatementFailed
+from contracts_pipeline.backends.spark.policies import travels_under_policies
 from contracts_pipeline.backends.table import BackendUnavailable
 
 if TYPE_CHECKING:
@@ -27,13 +28,15 @@ def describe(connection: Connection, name: Sequence[str]) -> Description | None:
     except StatementFailed:
         return None
     columns = sorted(table.columns or (), key=lambda column: column.position or 0)
-    # What such a table shows depends on who asks, and on a function that can change without a commit.
-    is_filtered = table.row_filter or any(column.mask for column in columns)
+    # Its entry keeps its id when the folder is deleted and written again.
+    is_external = table.table_type and table.table_type.value.startswith("EXTERNAL")
     keys = (constraint.primary_key_constraint for constraint in table.table_constraints or ())
     return Description(
         schema={"type": "struct", "fields": list(map(_field, columns))},
         is_delta=is_delta(table),
-        id=None if is_filtered else table.table_id,
+        id=None if is_external else table.table_id,
+        is_filtered=bool(table.row_filter) or any(column.mask for column in columns),
+        travels_under_policies=travels_under_policies(table.properties or {}),
         comment=table.comment,
         owner=table.owner,
         properties=table.properties or {},

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 from zoneinfo import ZoneInfo
 
-from contracts_pipeline.backends.backend import UNVERSIONED, Backend
+from contracts_pipeline.backends.backend import Backend
 from contracts_pipeline.backends.datasets import DatasetName, dataset_at
 from contracts_pipeline.backends.engine import Engine, Parent
 from contracts_pipeline.backends.spark.cluster import Cluster, Description, StatementFailed
@@ -22,6 +22,7 @@ from contracts_pipeline.backends.spark.tables import (
     RemoteTable,
     SparkFrame,
     as_source_error,
+    fingerprint_of,
     open_described,
 )
 from contracts_pipeline.backends.table import FileNotes, Table
@@ -52,6 +53,13 @@ class _Address:
     if_absent: str | None  # the error; None for a URI, which may hold plain files for the embedded engine
     unity_name: Sequence[str] | None = None
 
+    def described(self) -> Description | None:
+        with as_source_error(self.label):
+            found = self.describe()
+        if found is None and self.if_absent:
+            raise SourceError(self.if_absent)
+        return found
+
 
 class ClusterBackend(Backend):
     """A backend that runs Spark SQL. When `settings.engine` names it, it has every catalog and every Delta URI."""
@@ -81,14 +89,10 @@ class ClusterBackend(Backend):
         if self.is_own_frame(data):
             return SparkFrame(data, self.settings, cluster)
         address = self._address(contract.source if data is None else data, cluster)
-        if address is None:
+        if address is None or (found := address.described()) is None:
             return None
-        options = self.settings.storage_options
-        table = open_described(address.cluster, address.name, address.label, address.describe, options)
-        if table is None and address.if_absent:
-            raise SourceError(address.if_absent)
-        if table:
-            table.unity_name = address.unity_name
+        table = open_described(address.cluster, address.name, address.label, found, self.settings.storage_options)
+        table.unity_name = address.unity_name
         return table
 
     def open_again(self, contract: Contract, data: object, notes: FileNotes) -> Table | None:
@@ -114,21 +118,11 @@ class ClusterBackend(Backend):
 
     def fingerprint(self, contract: Contract) -> str | None:
         address = self._address(contract.source)
-        if address is None:
+        if address is None or (found := address.described()) is None:
             return None
-        from contracts_pipeline.backends.spark.history import open_history
-
+        options, in_unity = self.settings.storage_options, bool(address.unity_name)
         with as_source_error(address.label):
-            found = address.describe()
-            if found is None:
-                if address.if_absent:
-                    raise SourceError(address.if_absent)
-                return None
-            if not found.is_delta:
-                return UNVERSIONED
-            options = self.settings.storage_options
-            history = open_history(address.cluster, address.name, address.label, found.location, options, page=1)
-        return f"{found.id or history.table_id or ''}@{history.version}" if history else UNVERSIONED
+            return fingerprint_of(address.cluster, address.name, address.label, found, options, in_unity=in_unity)
 
     def engine(
         self,

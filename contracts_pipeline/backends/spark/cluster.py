@@ -37,7 +37,11 @@ class Description(Metadata):
     is_delta: bool
     """False for a view too: it has neither versions nor a history."""
     id: str | None = None
-    """Changes when the table is dropped and made again. None if unknown, or if a row filter or a mask applies."""
+    """Changes when the table is made again. None if the catalog has no such id."""
+    is_filtered: bool = False
+    """Whether it has a row filter or a mask, so that what it shows can change without a commit."""
+    travels_under_policies: bool = False
+    """Whether time travel is no proof that it has no attribute-based policy."""
     properties: Mapping[str, str] | None = field(default=None, repr=False)
     """None if unknown."""
     location: str | None = field(default=None, repr=False)

@@ -25,8 +25,9 @@ _LACKS_STATEMENT = re.compile(r"|PARSE_SYNTAX_ERROR|UNSUPPORTED_FEATURE|UNSUPPOR
 class History(Protocol):
     version: int
     """The newest, when the history was opened."""
-    table_id: str | None
-    """Where the history itself tells."""
+
+    def table_id(self) -> str | None:
+        """Returns the id that the Delta log has, if the cluster tells."""
 
     def commits(self) -> Iterator[Commit]:
         """Yields the commits from `version` backwards. Raises SourceError."""
@@ -60,8 +61,6 @@ def open_history(
 
 
 class _DescribedHistory:
-    table_id: str | None = None
-
     def __init__(self, cluster: Cluster, name: str, label: str, page: int) -> None:
         self._cluster, self._name, self._label = cluster, name, label
         self._rows: dict[int, int | None] = {}  # of the table, by version
@@ -147,6 +146,9 @@ class _DescribedHistory:
             except StatementFailed as failure:
                 raise SourceError(f"{self._label}: its history cannot be read: {failure}") from None
 
+    def table_id(self) -> str | None:
+        return self._detail.get("id")
+
     def size_in_bytes(self) -> int | None:
         return self._detail.get("sizeInBytes")
 
@@ -167,7 +169,9 @@ class _LogHistory:
         self._table, self._label, self._options = load_delta(location, label, options), label, options
         self._location = location
         self.version = self._table.version()
-        self.table_id: str | None = str(self._table.metadata().id)
+
+    def table_id(self) -> str:
+        return str(self._table.metadata().id)
 
     def commits(self) -> Iterator[Commit]:
         return commits_in_log(self._table, self._label, self._options)

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from contracts_pipeline.backends.spark.cluster import Cluster, Description, Parameters, StatementFailed
 from contracts_pipeline.backends.spark.errors import is_absent
+from contracts_pipeline.backends.spark.policies import travels_under_policies
 from contracts_pipeline.backends.spark.quoting import quoted
 from contracts_pipeline.backends.spark.session import Answer, find_session, guarded, is_connect
 from contracts_pipeline.backends.table import BackendUnavailable
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 _DETAILS = "# Detailed Table Information"
-_POLICIES = ("row filter", "column masks")
+_FILTERS = ("row filter", "column masks")
 
 
 class SparkCluster(Cluster):
@@ -73,10 +74,13 @@ class SparkCluster(Cluster):
         facts = {label.lstrip("# ").lower(): row[1] for label, row in zip(labels[start:], rows[start:], strict=True)}
         is_delta = (facts.get("provider") or "").lower() == "delta" and "VIEW" not in (facts.get("type") or "")
         detail = self.detail(table) if is_delta else {}
+        properties = dict(detail.get("properties") or ())
         return Description(
             schema=schema,
             is_delta=is_delta,
-            id=None if any(policy in facts for policy in _POLICIES) else detail.get("id"),
+            id=detail.get("id"),
+            is_filtered=any(label in facts for label in _FILTERS),
+            travels_under_policies=travels_under_policies(properties, detail.get("tableFeatures") or ()),
             comment=facts.get("comment") or None,
             owner=facts.get("owner") or None,
             location=facts.get("location") or None,

@@ -5,9 +5,11 @@ from contextlib import contextmanager, suppress
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
+from contracts_pipeline.backends.backend import UNVERSIONED
 from contracts_pipeline.backends.readers.spark_schema import from_spark_json, plain_types
 from contracts_pipeline.backends.spark.cluster import Cluster, Description, StatementFailed
 from contracts_pipeline.backends.spark.errors import TIMED_OUT, is_absent, is_too_old
+from contracts_pipeline.backends.spark.policies import may_have_policies
 from contracts_pipeline.backends.table import (
     ArrowStream,
     BackendUnavailable,
@@ -177,38 +179,51 @@ class RemoteDelta(RemoteTable, VersionedTable):
 
 
 def open_described(
-    cluster: Cluster, name: str, label: str, describe: Callable[[], Description | None], options: Mapping[str, str]
-) -> RemoteTable | None:
-    """Opens a table whose `name` is SQL, pinned to its version if it has one.
-
-    Returns None if there is no such table.
-    """
+    cluster: Cluster, name: str, label: str, description: Description, options: Mapping[str, str]
+) -> RemoteTable:
+    """Opens a table whose `name` is SQL, pinned to its version if it has one."""
     from contracts_pipeline.backends.spark.history import open_history  # and with it deltalake, which is slow to load
 
     with as_source_error(label):
-        description = describe()
-        if description is None:
-            return None
         if not description.is_delta:
             cluster.refresh(name)  # or a long session would not see the files that others have written
         history = open_history(cluster, name, label, description.location, options) if description.is_delta else None
         table = _pinned(cluster, name, label, description, history) if history else None
         if table is None:
             return RemoteTable(cluster, name, _schema(cluster, name, description), label, description)
-        # Asked on both sides of the version, since a table that is made again counts its versions anew.
-        if (table_id := description.id) is None:
-            table_id = table.history.table_id
-        elif (again := describe()) is None or again.id != table_id:
-            table_id = None
-    table.table_id, table.identity = table_id, table_id and f"{table_id}@{table.version}"
+        table.table_id = _table_id(cluster, name, description, table.history)
+    # A version's number is used again by a table that is made anew, or that is written to after a backup was put back.
+    with suppress(SourceError):  # the checks that need the history will say what is wrong with it
+        if table.table_id and (commit := next(table.commits(), None)):
+            table.identity = f"{table.table_id}@{table.version} {commit.at.isoformat()}"
     return table
+
+
+def fingerprint_of(
+    cluster: Cluster, name: str, label: str, described: Description, options: Mapping[str, str], *, in_unity: bool
+) -> str:
+    """Returns what `Backend.fingerprint` describes, for a table whose `name` is SQL."""
+    from contracts_pipeline.backends.spark.history import open_history
+
+    history = open_history(cluster, name, label, described.location, options, page=1) if described.is_delta else None
+    if history is None:
+        return UNVERSIONED
+    is_fixed = not in_unity or _pinned(cluster, name, label, described, history)
+    return f"{(is_fixed and _table_id(cluster, name, described, history)) or ''}@{history.version}"
+
+
+def _table_id(cluster: Cluster, name: str, described: Description, history: "History") -> str | None:
+    """Returns the id of a table that has time travel, or None if a version's rows may differ from read to read."""
+    if described.is_filtered or (described.travels_under_policies and may_have_policies(cluster, name)):
+        return None
+    return described.id or history.table_id()
 
 
 def _pinned(cluster: Cluster, name: str, label: str, described: Description, history: "History") -> RemoteDelta | None:
     try:
         return RemoteDelta(cluster, name, label, described, history, history.version)
     except StatementFailed as failure:
-        # Databricks has no time travel under a row filter or a mask.
+        # Databricks has no time travel under a row filter or a mask, and mostly none under a policy.
         if failure.error_class == TIMED_OUT or is_absent(failure):
             raise
         return None

@@ -290,7 +290,7 @@ def test_a_guard_reuses_no_verdict_on_rows_that_may_have_changed(project, worksp
     assert failed(project.run()) == []
     before = len(workspace.statements)
     assert builds()
-    assert any("SELECT" in statement for statement in workspace.statements[before:]) == (kind == "view")
+    assert any(text.startswith("SELECT") for text in workspace.statements[before:]) == (kind == "view")
     project.write("stored", -1)
     workspace.state = "STOPPED"
     assert not builds()

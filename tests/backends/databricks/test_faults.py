@@ -312,7 +312,7 @@ def test_the_catalog_is_paged_and_wakes_nothing(workspace, warehouse):
     workspace.table_facts["main.s.b"] = {"row_filter": {"function_name": "f", "input_column_names": ["id"]}}
     assert warehouse.tables("main", "s") == list("abcdv")
     assert not warehouse.describe(("main", "s", "v")).is_delta
-    assert warehouse.describe(("main", "s", "b")).id is None
+    assert warehouse.describe(("main", "s", "b")).is_filtered
     assert warehouse.describe(("nowhere", "s", "a")) is None
     with pytest.raises(BackendUnavailable, match=r"SELECT on the table main\.s\.e"):
         warehouse.describe(("main", "s", "e"))

@@ -223,9 +223,8 @@ class Lakehouse:
             for path in map(table.log.local_path, table.log.files)
         ]
         file = self.root.parent / f"rows-{uuid.uuid4().hex}.parquet"
-        pq.write_table(
-            rows.append_column("_metadata", pa.array(facts).take(rows[FILE_NUMBER])).drop_columns(FILE_NUMBER), file
-        )
+        rows = rows.append_column("_metadata", pa.array(facts).take(rows[FILE_NUMBER])).drop_columns(FILE_NUMBER)
+        pq.write_table(rows, file, write_statistics=False)  # by which Sail can miss a NaN
         return f"parquet.`{file}`"
 
     def _history_as_query(self, found):

@@ -7,12 +7,12 @@ loopback has Delta tables, and imitates `_metadata`. HISTORIES=20 runs more hist
 import json
 import os
 import re
+import shutil
 from dataclasses import replace
 from datetime import timedelta
 from types import SimpleNamespace
 
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.parquet as pq
 import pytest
 from deltalake import DeltaTable, write_deltalake
@@ -20,7 +20,9 @@ from incremental_support import DictStateStore, as_full, delete_by_vector, live_
 from random_histories import CONTRACT, HISTORIES, DeltaHistory
 from spark_support import add_delta_table, configured
 from support import NOW, ago, contract, findings, write_contract
+from workspace_support.lakehouse import SqlError
 
+from contracts_pipeline.backends import registry
 from contracts_pipeline.backends.spark import history as histories
 from contracts_pipeline.backends.spark.incremental import parts
 from contracts_pipeline.backends.spark.spark_cluster import SparkCluster
@@ -39,7 +41,10 @@ schema:
 sla: {{time_column: at, freshness: 1d}}
 """
 KEYED = BODY.replace("min: 0", "min: 0, unique: true")
+CATALOG_COMMITS = {"delta.feature.catalogManaged": "supported", "delta.columnMapping.mode": "name"}
 WITH_VECTORS = {"delta.enableDeletionVectors": "true"}
+# By statistics, Sail takes a NaN for a file's other values if those are all equal.
+NO_FLOAT_STATISTICS = {"delta.dataSkippingStatsColumns": "id,code,at"}
 
 
 @pytest.fixture(autouse=True)
@@ -74,14 +79,8 @@ class ClusterHistory(DeltaHistory):
         self.partition_by = partition_by
         super().__init__(folder, seed)
 
-    def rows(self, days_ago=None, count=None):
-        """Has no NaN, which Sail takes for a file's other values if those are all equal."""
-        made = super().rows(days_ago, count)
-        amounts = pc.if_else(pc.is_nan(made["amount"]), None, made["amount"])
-        return made.set_column(made.column_names.index("amount"), "amount", amounts)
-
     def replace_table(self):
-        mode = {"mode": "overwrite", "schema_mode": "overwrite", "configuration": WITH_VECTORS}
+        mode = {"mode": "overwrite", "schema_mode": "overwrite", "configuration": WITH_VECTORS | NO_FLOAT_STATISTICS}
         write_deltalake(self.child, self.past().drop_columns("note"), partition_by=self.partition_by, **mode)
         self.append()
 
@@ -141,6 +140,27 @@ def test_sail_does_not_open_the_partitions_that_are_unchanged(sail, tmp_path):
     report = try_checks(contract(BODY), Options(state_store=states, **options))
     assert (report.rows, findings(report), report.read.files, report.read.of_files) == (7, {"range:id": 4}, 2, 4)
     assert try_checks(contract(BODY), Options(state_store=states, full=True, **options)).rows is None
+
+
+def test_a_damaged_new_file_is_found_though_no_check_reads_a_column(sail, tmp_path):
+    promised = contract(f"source: {NAME}\nschema: [{{name: id, type: bigint}}]")
+    options = Options(now=NOW, settings=Settings(engine="spark"), state_store=DictStateStore())
+    add_delta_table(sail, NAME, tmp_path / "t", rows(1, 2), partition_by="kind")
+    assert try_checks(promised, options).rows == 2
+    write_deltalake(tmp_path / "t", rows(3, 4, kind="b"), mode="append")
+    spoil(next(tmp_path.glob("t/kind=b/*.parquet")))
+    assert try_checks(promised, options).rows is None
+
+
+def test_a_table_put_back_from_a_backup_is_not_taken_for_the_one_it_replaces(sail, tmp_path):
+    folder, states = tmp_path / "t", DictStateStore()
+    add_delta_table(sail, NAME, folder, rows(1))
+    shutil.copytree(folder, tmp_path / "backup")
+    for new, found in ((2, {}), (-2, {"range:id": 1})):
+        shutil.rmtree(folder)
+        shutil.copytree(tmp_path / "backup", folder)
+        write_deltalake(folder, rows(new), mode="append")
+        assert findings(as_full(contract(BODY), states, settings=Settings(engine="spark"))) == found
 
 
 @pytest.fixture
@@ -277,6 +297,48 @@ def test_a_table_that_cannot_be_divided_is_scanned_whole(workspace, check, monke
     report, queries = check()
     assert (findings(report), len(queries)) == ({"range:id": 1}, statements)
     assert len(check()[1]) == (cause == "row filter")
+
+
+def fingerprint():
+    return registry.fingerprint(contract(BODY), Settings(engine="databricks"))
+
+
+def test_an_external_table_that_is_deleted_and_written_again_is_read_again(workspace, check, monkeypatch):
+    monkeypatch.setattr(parts, "FEWEST_BYTES", 1 << 20)
+    workspace.table_facts[NAME] = {"table_type": "EXTERNAL", "table_id": "outlives the files"}
+    check()
+    before = fingerprint()
+    assert registry.is_exact(before) and check()[1] == []
+    shutil.rmtree(workspace.folder(NAME))
+    for new in (-1, -2):
+        workspace.write(NAME, rows(new))
+    assert findings(check()[0]) == {"range:id": 2}
+    assert fingerprint() != before
+
+
+@pytest.mark.parametrize("case", ["no time travel", "listed", "hidden"])
+def test_a_new_mask_by_policy_is_seen_at_once(workspace, check, monkeypatch, case):
+    run, policies = workspace.lakehouse.run, ["GRANT"]
+
+    def with_policies(text, *more):
+        if text == "SHOW EFFECTIVE POLICIES ON TABLE `main`.`shop`.`child`":
+            if case == "hidden":
+                raise SqlError("[INSUFFICIENT_PERMISSIONS] User does not have MANAGE on Table. SQLSTATE: 42501")
+            return pa.table({"Policy Name": policies, "Policy Type": policies})
+        if "COLUMN_MASK" not in policies:
+            return run(text, *more)
+        if case == "no time travel" and "VERSION AS OF" in text:
+            raise SqlError("[COLUMN_MASKS_FEATURE_NOT_SUPPORTED.TIME_TRAVEL] Time travel is not supported.")
+        return run(text.replace("`id` AS `id`", "-abs(`id`) AS `id`"), *more)
+
+    monkeypatch.setattr(workspace.lakehouse, "run", with_policies)
+    workspace.table_facts[NAME] = {} if case == "no time travel" else {"properties": CATALOG_COMMITS}
+    assert findings(check()[0]) == {"range:id": 1}
+    is_reused = not any(query.startswith("SELECT") for query in check()[1])
+    assert is_reused == registry.is_exact(fingerprint()) == (case != "hidden")
+    policies.append("COLUMN_MASK")
+    assert findings(check()[0]) == {"range:id": 4}
+    assert not registry.is_exact(fingerprint())
 
 
 def test_no_statement_names_a_sensitive_value(workspace, check):

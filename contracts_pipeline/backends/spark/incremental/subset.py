@@ -33,6 +33,8 @@ class Part(NamedTuple):
 class RemoteSubset(RemoteTable):
     """The rows of some parts, with each part's position among them in the hidden column FILE_NUMBER."""
 
+    derived = frozenset([FILE_NUMBER])
+
     def __init__(
         self,
         whole: RemoteTable,
