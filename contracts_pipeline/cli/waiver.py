@@ -47,7 +47,10 @@ def add(
     name: Name,
     check: Annotated[str, typer.Option(metavar="ID", help="Waive this check, such as range:amount.")],
     until: Annotated[
-        datetime, typer.Option(parser=read_time, metavar="TIME", help="End the waiver then, at most 90 days from now.")
+        str,
+        typer.Option(
+            metavar="TIME", help="End the waiver then, or after a duration such as 3d, and at most 90 days from now."
+        ),
     ],
     reason: Annotated[str, typer.Option(help="Tell the consumers and the audit log why.")],
     partition: Annotated[str | None, typer.Option(metavar="KEY", help="Cover only this partition.")] = None,
@@ -78,16 +81,17 @@ def add(
     prepare_to_check(store.settings)
     contract = _find_contract(store, name, contract_path)
     zone = contract.sla.timezone
+    now, starts_at = in_utc(now, zone), from_ and in_utc(from_, zone)
     request = granting.Request(
         check=check,
-        until=in_utc(until, zone),
+        until=in_utc(_end(until, starts_at or now), zone),
         reason=reason,
         partition=partition,
-        starts_at=from_ and in_utc(from_, zone),
+        starts_at=starts_at,
         max_rows=max_rows,
         by=by,
     )
-    waiver, known = granting.grant(store, contract, request, in_utc(now, zone))
+    waiver, known = granting.grant(store, contract, request, now)
     summary = f"Waiver {waiver.id}: {waiver.subject} of {waiver.contract} is waived {granting.terms(waiver)}"
     show(as_json(waiver, waiver.granted_at), summary, format_)
     if caveat := _caveat(waiver, known):
@@ -199,6 +203,16 @@ def open_store(path: Path | None, catalog: str | None, schema: str | None) -> "S
     if path and not path.exists():
         raise ContractError(f"{path}: no such file or folder")
     return Store(settings_near(*filter(Path.exists, [path or DEFAULT_FOLDER])), catalog, schema)
+
+
+def _end(until: str, start: datetime) -> datetime:
+    from contracts_pipeline.contract.scalars import read_duration
+
+    with suppress(ValueError):
+        return datetime.fromisoformat(until)
+    with suppress(ValueError):
+        return start + read_duration(until)
+    raise ContractError("--until takes a time such as 2026-03-10T12:00:00Z, or a duration such as 3d")
 
 
 def in_utc(time: datetime | None, zone: str = "UTC") -> datetime:

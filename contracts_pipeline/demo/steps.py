@@ -39,14 +39,13 @@ def write_scripts(folder: Path) -> None:
 def next_steps(folder: Path, now: datetime) -> str:
     python, contract = Path(sys.executable).name, "contracts/active/payments.yaml"
     last = now + timedelta(days=DAYS_AHEAD)
-    until = f"{last + timedelta(days=1):%Y-%m-%d}"
     # A comment after a command would be its arguments in an interactive zsh.
     return f"""\
 revenue is blocked until payments is waived or fixed. In a terminal, find the cause:
   . {shlex.quote(str(folder.absolute() / "env.sh"))}
   contracts explain {contract}
 Waive the failure, since revenue reads no fees, and build it:
-  contracts waiver add payments --check rule:fee_below_amount --until {until} --reason "Revenue reads no fees"
+  contracts waiver add payments --check rule:fee_below_amount --until 3d --reason "Revenue reads no fees"
   {python} build_revenue.py
 Fix the data, see the incident resolved, and draw the dashboard again:
   {python} fix_fees.py

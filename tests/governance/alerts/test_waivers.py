@@ -3,7 +3,7 @@
 import json
 import shutil
 from concurrent.futures import ThreadPoolExecutor
-from datetime import date, timedelta
+from datetime import date, datetime, timedelta
 from pathlib import Path
 
 import pyarrow as pa
@@ -208,6 +208,13 @@ def test_no_waiver_is_added_to_those_that_cannot_be_read(paged):
     assert (ran.code, ran.out, me.pages) == (3, "", ["trigger"])
 
 
+@pytest.mark.parametrize(("more", "ends"), [((), 5), (("--from", at(48)), 53)])
+def test_a_duration_counts_from_the_start_of_the_waiver(me, more, ends):
+    me.table("high")
+    assert me.add(*more, "--until", "5h", "--now", at(0)).code == 0
+    assert [waiver.until for waiver in read_waivers(me.shop.store)] == [datetime.fromisoformat(at(ends))]
+
+
 @pytest.mark.parametrize(
     ("more", "terms", "says"),
     [
@@ -220,6 +227,8 @@ def test_no_waiver_is_added_to_those_that_cannot_be_read(paged):
         (("--max-rows", "-1"), {}, "--max-rows"),
         (("--max-rows", "5"), {"check": "column:id"}, "counts no rows"),
         (("--until", "9999-12-31T23:59-05:00"), {}, "between the years"),
+        (("--until", "soon"), {}, "or a duration such as 3d"),
+        (("--until", "91d"), {}, "within 90 days"),
     ],
 )
 def test_bad_input_stores_nothing(me, more, terms, says):
