@@ -12,7 +12,7 @@ from contracts_pipeline.contract.errors import ContractError, SourceError
 if TYPE_CHECKING:
     import typer
 
-# In the order of `--help`. Each is a function, or an app of subcommands, in a module of this package.
+# In the order of the manual. Each is a function, or an app of subcommands, in a module of this package.
 COMMANDS = {
     "demo": "demo.demo",
     "init": "init.init",
@@ -73,6 +73,13 @@ def build_app(names: Iterable[str]) -> "typer.Typer":
             app.add_typer(command, name=name)
         else:
             app.command(name)(command)
+    # Left to itself, `--help` cuts each summary off at the end of the line.
+    for group in app.registered_groups:
+        assert group.typer_instance
+        group.short_help = group.typer_instance.info.help
+    for each in (app, *(group.typer_instance for group in app.registered_groups if group.typer_instance)):
+        for entry in each.registered_commands:
+            entry.short_help = (entry.callback.__doc__ or "").partition("\n")[0]
     return app
 
 

@@ -52,8 +52,9 @@ def init(
         for side, path, own_team in (("producer", producer, None), ("consumer", consumer, team))
         if path
     ]
-    for name, written in set_up(folder, branch, checks, pre_commit=pre_commit):
-        print(f"wrote  {name}" if written else f"kept   {name} (it was there already, and may need the same added)")
+    for name, outcome in set_up(folder, branch, checks, pre_commit=pre_commit):
+        note = " (it differs; run init in an empty folder to see what to add)" if outcome == "differs" else ""
+        print(f"wrote  {name}" if outcome == "written" else f"kept   {name}{note}")
     steps = [] if contracts_repo else list(_FIRST_STEPS)
     steps += [f'In GitHub, require the "{check.side}" job. To try it here: {check.in_hook}' for check in checks]
     if contracts_repo:

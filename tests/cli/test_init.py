@@ -46,7 +46,9 @@ def test_the_definitions_and_settings_load(cli, here):
 
 def test_nothing_is_replaced(cli, here):
     (here / "definitions.py").write_text("mine")
-    assert "kept   definitions.py" in cli("init", "--pre-commit").out
+    said = cli("init", "--pre-commit").out
+    assert "kept   definitions.py (it differs" in said
+    assert "kept   contracts.toml\n" in cli("init").out
     assert (here / "definitions.py").read_text() == "mine"
     hooks = yaml.safe_load((here / ".pre-commit-config.yaml").read_text())["repos"][0]["hooks"]
     write_contract(here / "contracts", "schema: []")

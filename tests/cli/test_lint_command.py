@@ -32,6 +32,12 @@ def test_finding_nothing_is_no_pass(cli, path):
     assert cli("lint", path).code == 2
 
 
+@pytest.mark.parametrize("group", [(), ("incident",)])
+def test_help_cuts_off_no_summary(cli, group):
+    _, summaries = cli(*group, "--help").out.split("Commands:")
+    assert "..." not in summaries
+
+
 @pytest.mark.parametrize("arguments", [["--help"], ["lint", "contracts"]])
 def test_no_engine_is_imported(arguments):
     command = [sys.executable, "-X", "importtime", "-m", "contracts_pipeline", *arguments]

@@ -73,8 +73,8 @@ def test_a_vacuumed_past_is_no_pass(here, replay):
         ("{row_count: {min: 1}}", [], 2, "nothing to replay"),
         ("{freshness: 1h}", ["--every", "5"], 2, "needs a unit"),
         ("{freshness: 1h}", ["--source", "sample.yaml"], 3, "only a Delta or Iceberg table"),
-        ("{freshness: 1h}", ["--now", "2020-01-01"], 3, "holds no run"),
-        ("{freshness: 1h}", ["--now", "2020-01-01"], 3, "sees only the commits made by then"),
+        ("{freshness: 1h}", ["--now", "2020-01-01"], 3, "comes after its first commit"),
+        ("{freshness: 1h, time_column: t}", ["--now", "2020-01-01"], 3, "pass --by rows"),
     ],
 )
 def test_what_cannot_be_replayed(here, replay, sla, flags, code, words):

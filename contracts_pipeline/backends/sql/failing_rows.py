@@ -59,6 +59,8 @@ class FailingRows:
     def _select(self, rows: exp.Expr, *conditions: exp.Expr) -> exp.Select:
         every = [*conditions, *([self._condition(self.within)] if self.within else [])]
         where = exp.Where(this=all_of(every).unnest())
+        for doubled in [each for each in where.find_all(exp.Paren) if isinstance(each.this, exp.Paren)]:
+            doubled.replace(doubled.this)
         return exp.Select(expressions=[exp.Star()], from_=exp.From(this=rows), where=where)
 
     def _condition(self, predicate: m.Predicate) -> exp.Expr:

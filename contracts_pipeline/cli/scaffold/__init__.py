@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from importlib.metadata import distribution
 from importlib.resources import files
 from pathlib import Path
+from typing import Literal
 
 from contracts_pipeline.cli.scaffold.code import CodeCheck
 from contracts_pipeline.contract.errors import ContractError
@@ -14,9 +15,13 @@ REQUIREMENTS = "requirements-contracts.txt"
 _NAME = "contracts-pipeline"
 _IGNORED = (b"/lake/", b"/dashboard.html")
 
+Outcome = Literal["written", "same", "differs"]
 
-def set_up(folder: Path, branch: str, checks: Sequence[CodeCheck], *, pre_commit: bool) -> Iterator[tuple[str, bool]]:
-    """Yields each file's name, and whether it was written or was there already."""
+
+def set_up(
+    folder: Path, branch: str, checks: Sequence[CodeCheck], *, pre_commit: bool
+) -> Iterator[tuple[str, Outcome]]:
+    """Yields each file's name, and whether it was written or else is as it would have been."""
     if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_./-]*", branch):
         raise ContractError("--branch takes a name of letters, digits and _ . / -, starting with a letter")
     has_contracts = not any(check.repository for check in checks)
@@ -41,7 +46,7 @@ def set_up(folder: Path, branch: str, checks: Sequence[CodeCheck], *, pre_commit
     for name, text in wanted.items():
         yield name, _create(folder / name, text)
     if has_contracts:
-        yield ".gitignore", _ignore_output(folder / ".gitignore")
+        yield ".gitignore", "written" if _ignore_output(folder / ".gitignore") else "same"
 
 
 def requirement() -> str:
@@ -79,12 +84,13 @@ def _ignore_output(path: Path) -> bool:
     return True
 
 
-def _create(path: Path, text: str) -> bool:
+def _create(path: Path, text: str) -> Outcome:
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         if path.exists():
-            return False
+            is_same = path.is_file() and path.read_bytes().splitlines() == text.encode().splitlines()
+            return "same" if is_same else "differs"
         path.write_text(text, encoding="utf-8")
     except OSError as error:
         raise ContractError(f"{path}: cannot be written: {error.strerror}") from None
-    return True
+    return "written"

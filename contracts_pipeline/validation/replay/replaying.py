@@ -27,7 +27,7 @@ from contracts_pipeline.validation.runner import check_time
 _MOST_RUNS = 200_000
 _MOST_COMMITS_OF_A_LOAD = 2000
 _OR_PARTITIONS = "; a contract with time partitions can be replayed by those"
-_ONLY_VERSIONS = ", since a run sees only the commits made by then; `contracts validate --now` judges older rows"
+_OR_ROWS = "; to go by the times of its rows instead, pass --by rows"
 
 
 def replay(
@@ -63,7 +63,8 @@ def replay(
             runs = list(runs_by_rows(contract, column, checks, table, moments, options)) if moments else []
         else:
             assert isinstance(table, VersionedTable)
-            by, nothing = "history", f"its history holds no run {lately}{'' if found else _ONLY_VERSIONS}"
+            by_time = contract.sla.time_column and not found
+            by, nothing = "history", f"no run {lately} comes after its first commit{_OR_ROWS if by_time else ''}"
             runs = list(runs_by_history(contract, checks, table, moments, options))
     if not runs:
         raise SourceError(f"{table.label}: {nothing}")
