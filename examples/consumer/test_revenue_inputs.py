@@ -1,4 +1,7 @@
-"""A consumer's own tests, pinned to the version of `payments` that its code was written for."""
+"""A consumer's own tests, pinned to the version of `payments` that its code was written for.
+
+After `make demo`, run them against the demo's registry: CONTRACTS_LAKE=demo/lake .venv/bin/pytest examples/consumer
+"""
 
 from datetime import UTC, datetime
 

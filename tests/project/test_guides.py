@@ -64,7 +64,6 @@ def follow(cli, here):
         "write-a-contract",
         "cover-a-schema",
         "investigate-a-failure",
-        "handle-an-incident",
         "monitor-without-dagster",
         "track-compliance",
         "use-odcs-or-dbt",
@@ -72,6 +71,12 @@ def follow(cli, here):
 )
 def test_a_guide_that_needs_only_the_project(follow, guide):
     follow(f"guides/{guide}")
+
+
+def test_handle_an_incident_in_a_project_that_is_monitored_already(follow, cli):
+    assert cli("monitor").code == 0
+    follow("guides/investigate-a-failure", only=1)
+    follow("guides/handle-an-incident")
 
 
 def test_check_files(follow, here):
