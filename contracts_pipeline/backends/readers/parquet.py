@@ -8,6 +8,7 @@ from functools import partial
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from contracts_pipeline.backends.arrow.ordered import is_ordered, least_and_greatest
@@ -179,8 +180,10 @@ class ParquetSource(FolderTable):
 
 
 def _as(values: pa.Array | None, common: pa.DataType, rows: int) -> pa.Array:
-    # Unsafe, because the common type may lack a nanosecond or a huge integer's last digits.
-    return pa.nulls(rows, common) if values is None or common == pa.null() else values.cast(common, safe=False)
+    if values is None or common == pa.null():
+        return pa.nulls(rows, common)
+    # The common type may lack a nanosecond or a huge integer's last digits, but no value may wrap around.
+    return values.cast(options=pc.CastOptions(common, allow_time_truncate=True, allow_float_truncate=True))
 
 
 def _common_type(types: list[pa.DataType], declared: DataType | None) -> pa.DataType | None:
@@ -196,10 +199,19 @@ def _common_type(types: list[pa.DataType], declared: DataType | None) -> pa.Data
     representations = {(pa.types.is_floating(stored), pa.types.is_decimal(stored)) for stored in plain}
     if len(families) > 1 or (len(representations) > 1 and declared != DataType("number")):
         return None
+    if any(pa.types.is_decimal(stored) or stored == pa.uint64() for stored in plain):
+        plain = list(map(_beside_decimals, plain))
     try:
         return pa.unify_schemas([pa.schema([("c", t)]) for t in plain], promote_options="permissive").field(0).type
     except pa.ArrowException:
         return None
+
+
+def _beside_decimals(stored: pa.DataType) -> pa.DataType:
+    """Left to itself, Arrow would put a uint64 in an int64, an int64 in 18 digits, and a decimal in a float32."""
+    if pa.types.is_integer(stored):
+        return pa.decimal128(len(str(2 ** (stored.bit_width - pa.types.is_signed_integer(stored)))), 0)
+    return pa.float64() if pa.types.is_floating(stored) else stored
 
 
 def _plain(leaf: pa.DataType) -> pa.DataType:

@@ -1,4 +1,5 @@
 from datetime import UTC, datetime
+from decimal import Decimal
 
 import pandas as pd
 import pyarrow as pa
@@ -84,6 +85,26 @@ def test_spark_int96_times_are_instants(tmp_path, column):
 def test_harmless_differences_between_files(tmp_path, declared, first, second):
     body = f"schema: [{{name: a, type: {declared}, primary_key: true}}]"
     assert findings(results(body, folder_of(tmp_path, first, second))) == {}
+
+
+@pytest.mark.parametrize(
+    ("large", "small"),
+    [
+        (pa.array([2**64 - 1], pa.uint64()), pa.array([1], pa.int8())),
+        (pa.array([2**63 - 1]), pa.array([Decimal("1.5")])),
+        (pa.array([Decimal("16777217")]), pa.array([1], pa.float32())),
+    ],
+    ids=["unsigned", "19 digits", "float32"],
+)
+def test_a_number_keeps_its_value_beside_a_file_of_another_type(tmp_path, large, small):
+    folder = folder_of(tmp_path, {"a": large}, {"a": small})
+    assert findings(results("schema: [{name: a, type: number, max: 16777216}]", folder)) == {"range:a": 1}
+
+
+def test_a_time_does_not_wrap_around_beside_a_file_with_a_finer_unit(tmp_path):
+    folder = folder_of(tmp_path, *({"a": pa.array([2**62 if u == "ms" else 1], pa.timestamp(u))} for u in ("ms", "us")))
+    with pytest.raises(cp.SourceError, match="corrupt or unreadable"):
+        results("schema: [{name: a, type: timestamp_ntz, max: 2030-01-01}]", folder)
 
 
 @pytest.mark.parametrize(
