@@ -2,6 +2,7 @@
 
 import json
 import struct
+import tempfile
 import uuid
 import zlib
 from collections import defaultdict
@@ -64,8 +65,9 @@ def read_by(monkeypatch):
 
 
 def skip_without_stamps(folder):
-    if not stamps_of({folder: folder.stat()}, may_wait=True):
-        pytest.skip("this disk cannot prove that a file is unchanged")
+    with tempfile.NamedTemporaryFile(dir=folder) as file:
+        if not stamps_of({Path(file.name): Path(file.name).stat()}, may_wait=True):
+            pytest.skip("this disk cannot prove that a file is unchanged")
 
 
 def live_files(folder):

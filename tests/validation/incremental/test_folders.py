@@ -2,6 +2,7 @@
 
 import mmap
 import os
+import tempfile
 from datetime import timedelta
 from pathlib import Path
 from types import SimpleNamespace
@@ -51,6 +52,12 @@ def filled(feed, ending, promised=FEED):
     return states
 
 
+def mounted(monkeypatch, folder, kind_and_options):
+    place = str(folder.resolve()).replace(" ", "\\040")
+    Path("mounts").write_text(f"/dev/a / ext4 rw 0 0\nsource {place} {kind_and_options} 0 0\n")
+    monkeypatch.setattr(stamps, "_MOUNTS", Path("mounts").absolute())
+
+
 @FORMATS
 def test_only_the_new_file_is_read_and_for_text_one_of_each_shape(feed, ending, monkeypatch):
     states, parsed, read = filled(feed, ending), [], TextTable.read
@@ -88,11 +95,35 @@ def test_a_file_that_is_written_through_a_memory_map_is_read_again(feed):
     assert findings(as_full(FEED, states))["range:n"] == 2
 
 
+@pytest.mark.parametrize("mounted_as", ["tmpfs", "overlay"])
+def test_in_memory_a_write_through_a_map_leaves_no_sign(here, monkeypatch, mounted_as):
+    if stamps._file_system_of(Path("/dev/shm")) != "tmpfs":
+        pytest.skip("there is no tmpfs")
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as folder:
+        mounted(monkeypatch, Path(folder), f"{mounted_as} rw")
+        promised = contract(BODY.replace("./feed", folder))
+        states = filled(Path(folder), "csv", promised)
+        with Path(folder, "3.csv").open("r+b") as file, mmap.mmap(file.fileno(), 0) as mapped:
+            assert mapped[:] == content("csv", 3)  # a page that was read first is then written without a fault
+            mapped[:] = content("csv", 3, n=9)
+        assert findings(as_full(promised, states))["range:n"] == 2
+
+
+@pytest.mark.parametrize(("options", "stamped"), [("rw", 1), ("rw,volatile", 0), ("rw,fsync=volatile", 0)])
+def test_an_overlay_on_a_disk_has_stamps_unless_it_ignores_a_flush(feed, monkeypatch, options, stamped):
+    if stamps._file_system_of(feed) not in ("ext4", "xfs", "btrfs"):
+        pytest.skip("an overlay on this file system may have none")
+    mounted(monkeypatch, feed, f"overlay {options}")
+    (file := feed / "0.csv").write_text("id")
+    assert len(stamps.stamps_of({file: file.stat()}, may_wait=True)) == stamped
+
+
 def test_a_file_has_no_stamp_while_another_write_could_leave_the_same_time(feed, monkeypatch):
     clock = SimpleNamespace(now=5 * 10**9 + 1000)
     clock.time_ns = lambda: clock.now
     clock.sleep = lambda seconds: setattr(clock, "now", clock.now + round(seconds * 10**9))
     monkeypatch.setattr(stamps, "time", clock)
+    mounted(monkeypatch, feed, "ext4 rw")
     changed = {"old": 10**9 + 1, "this tick": clock.now, "whole seconds": 4 * 10**9, "ahead": 9 * 10**9 + 1}
     statuses = {feed / n: SimpleNamespace(st_dev=1, st_ino=1, st_mtime_ns=0, st_ctime_ns=t) for n, t in changed.items()}
     assert [path.name for path in stamps.stamps_of(statuses, may_wait=False)] == ["old"]
@@ -100,10 +131,8 @@ def test_a_file_has_no_stamp_while_another_write_could_leave_the_same_time(feed,
 
 
 @FORMATS
-def test_every_file_of_a_network_share_is_read(feed, ending, here, monkeypatch):
-    share = str(feed.resolve()).replace(" ", "\\040")
-    (here / "mounts").write_text(f"/dev/a / ext4 rw 0 0\nhost:/x {share} nfs4 rw 0 0\n")
-    monkeypatch.setattr(stamps, "_MOUNTS", Path(here / "mounts"))
+def test_every_file_of_a_network_share_is_read(feed, ending, monkeypatch):
+    mounted(monkeypatch, feed, "nfs4 rw")
     assert as_full(FEED, filled(feed, ending)).read.files == 6
 
 
