@@ -40,8 +40,9 @@ def count_in_window(
             inside.add(part)
         elif not all(map(any, meets)):
             outside.add(part)
-    # A field has no time either where a struct around it is missing.
-    missing = tuple(map(m.Missing, window.column.lineage))
+    # A field has no time either where a struct around it is missing. A cell that does not parse is not `Missing`.
+    lineage, unparsed = window.column.lineage, scan.measured.context.layout.unparsed
+    missing: tuple[m.Predicate, ...] = (*map(m.Missing, lineage), *(m.Unparsed(p) for p in lineage if p in unparsed))
     no_time = m.AnyOf(missing) if missing[1:] else missing[0]
     if conditions:
         measures = [m.Count(m.AllOf(conditions)), m.Count(m.AllOf((*conditions, no_time)))]

@@ -180,6 +180,12 @@ def test_a_text_file_that_changes_how_the_others_are_read(feed, name, other):
     assert after == before
 
 
+def test_a_time_that_does_not_parse_is_in_no_window(feed):
+    promised = contract(BODY.replace("baseline: 3d", "baseline: 7d").replace("min: 0.5", "min: 1.2"))
+    (feed / "new.csv").write_text(f"id,n,at\n1,1,{ago(hours=1).isoformat()}\n2,1,soon\n")
+    assert findings(as_full(promised, filled(feed, "csv", promised))).keys() >= {"volume", "type:at"}
+
+
 def test_a_file_that_changes_before_it_is_needed_gives_no_verdict(feed):
     states = filled(feed, "csv")
     (feed / "7.csv").write_bytes(content("csv", 7, first_id=918_273_006))
