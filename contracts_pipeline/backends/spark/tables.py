@@ -162,6 +162,8 @@ class RemoteDelta(RemoteTable, VersionedTable):
         return arrivals_of(self.commits())
 
     def restore_statement(self, version: int, comment: str) -> str:
+        with as_source_error(self.label):  # it fails if a file is gone; a plain count could come from the log alone
+            self.cluster.run(f"SELECT count(*) FROM {self._name} VERSION AS OF {version} WHERE rand(0) < 0.5")
         return f"RESTORE TABLE {self._name} TO VERSION AS OF {version}  -- {comment}"
 
     @property

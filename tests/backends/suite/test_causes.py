@@ -5,6 +5,7 @@ from datetime import UTC, datetime, timedelta
 import duckdb
 import pyarrow as pa
 import pytest
+from deltalake import DeltaTable, write_deltalake
 from support import NOW, contract
 
 from contracts_pipeline.validation.causes.explaining import explain
@@ -65,6 +66,20 @@ def test_the_first_bad_version_is_found(site):
     assert (found.last_good_version, found.first_bad_version) == (good, bad)
     assert found.operation == ("APPEND" if site.backend == "iceberg" else "WRITE")
     assert found.restore.endswith(f"undoes 2 commits, as of version {last}")
+
+
+@pytest.mark.needs("versions")
+def test_no_way_back_is_offered_to_a_version_whose_files_are_gone(site):
+    if site.backend == "iceberg":
+        pytest.skip("no snapshot is blamed for a change of columns")
+    name = site.table(pa.table({"n": [1], "dropped": [1]}), "t")
+    write_deltalake(site.location("t"), pa.table({"n": [2]}), mode="overwrite", schema_mode="overwrite")
+    site.write("t", pa.table({"n": [3]}))
+    promised, options = contract("schema: [{name: n, type: bigint}, {name: dropped, type: bigint}]"), Options(now=NOW)
+    assert explain(promised, options, timedelta(minutes=5), name)[1][0].restore
+    DeltaTable(site.location("t")).vacuum(0, dry_run=False, enforce_retention_duration=False)
+    _, (found,) = explain(promised, options, timedelta(minutes=5), name)
+    assert (found.last_good_version, found.restore) == (0, None)
 
 
 @pytest.mark.parametrize("keys", [(), ("1",)], ids=["table", "partition"])
