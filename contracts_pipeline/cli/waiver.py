@@ -167,7 +167,7 @@ def _caveat(waiver: "Waiver", known: "Result | None") -> str | None:
         return (
             f"{waiver.subject} fails in {words.count(known.failed_rows or 0, 'row')}, so the waiver does not cover it"
         )
-    if known.partitions and waiver.partition is None and waiver.max_rows is None:
+    if known.partitions and waiver.partition is None and waiver.max_rows is None and not waiver.known_partitions:
         return f"The waiver also covers the partitions that fail {waiver.check} later; --partition limits it to one"
     return None
 

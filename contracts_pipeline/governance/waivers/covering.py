@@ -30,7 +30,7 @@ def cover_table(result: Result, waivers: Sequence[Waiver]) -> Result:
     """Applies a check's waivers to its failure in the whole table."""
     by_key = _covered_partitions(result, waivers)
     rest = _rows_beyond(result, by_key)
-    ends = [waiver.until for waiver in waivers if waiver.partition is None and waiver.allows(rest)]
+    ends = [waiver.until for waiver in waivers if waiver.applies_to(result.id, None) and waiver.allows(rest)]
     if ends:
         until = max(ends)
         by_key = {key: max(until, by_key.get(key, until)) for key in result.partitions}
@@ -40,7 +40,7 @@ def cover_table(result: Result, waivers: Sequence[Waiver]) -> Result:
 
 
 def _cover_partition(result: Result, key: str, waivers: Sequence[Waiver], whole_table: WholeTable) -> Result:
-    fitting = [each for each in waivers if each.partition in (None, key) and each.allows(result.failed_rows)]
+    fitting = [each for each in waivers if each.applies_to(result.id, key) and each.allows(result.failed_rows)]
     sure = [waiver for waiver in fitting if waiver.partition or waiver.max_rows is None]
     # The cap of a waiver without a key is for the table, and not for each partition anew.
     if fitting and not sure and (whole := whole_table(result.id)):
@@ -50,13 +50,13 @@ def _cover_partition(result: Result, key: str, waivers: Sequence[Waiver], whole_
 
 
 def _covered_partitions(result: Result, waivers: Sequence[Waiver]) -> dict[str, datetime]:
-    """Returns the failing partitions that a waiver of their own covers."""
+    """Returns the failing partitions that a waiver names and covers."""
     failing, counts = set(result.partitions), result.failed_rows_by_partition
     return {
-        waiver.partition: waiver.until
+        key: waiver.until
         for waiver in sorted(waivers, key=lambda waiver: waiver.until)
-        if waiver.partition and waiver.partition in failing
-        if waiver.allows(counts.get(waiver.partition, result.failed_rows))
+        for key in ([waiver.partition] if waiver.partition else waiver.known_partitions or ())
+        if key in failing and waiver.allows(counts.get(key, result.failed_rows))
     }
 
 

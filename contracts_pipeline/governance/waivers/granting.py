@@ -63,12 +63,23 @@ def grant(store: Store, contract: Contract, request: Request, now: datetime) -> 
         starts_at=request.starts_at or now,
         until=request.until,
         max_rows=failing if request.max_rows is None else request.max_rows,
+        known_partitions=None if partition or request.starts_at else _known_partitions(check, known),
         reason=words.printable(" ".join(request.reason.split())),
         granted_by=words.printable(audit.actor(request.by)),
         granted_at=now,
     )
     store.append_once(WAIVERS, [row_of(waiver)])
     return waiver, known
+
+
+def _known_partitions(check: Check, known: Result | None) -> list[str] | None:
+    """Returns the failing partitions, if there is no count of rows to tell the known failure from a later one.
+
+    A waiver of a check against the record allows changes to it, and so is also for periods that do not fail yet.
+    """
+    if known is None or known.failed_rows is not None or check.needs_record:
+        return None
+    return list(known.partitions) if known.partitions and not known.fails_outside_partitions else None
 
 
 def _refuse_bad_terms(request: Request, now: datetime) -> None:
@@ -149,6 +160,8 @@ def terms(waiver: Waiver) -> str:
     """Returns when a waiver holds and what it covers, in words."""
     start = f"from {utc_time(waiver.starts_at)} " if waiver.starts_at > waiver.granted_at else ""
     cap = "" if waiver.max_rows is None else f", for at most {words.count(waiver.max_rows, 'failing row')}"
+    if waiver.known_partitions:
+        cap = f", for {words.listing(waiver.known_partitions[::-1], 3)}"
     return f"{start}until {utc_time(waiver.until)}{cap}"
 
 
@@ -180,6 +193,7 @@ def _events(waiver: Waiver) -> list[audit.Event]:
             "from": waiver.starts_at.isoformat(),
             "until": waiver.until.isoformat(),
             "max_rows": waiver.max_rows,
+            "known_partitions": waiver.known_partitions,
         },
     )
     if not (waiver.revoked_at and waiver.revoked_by):

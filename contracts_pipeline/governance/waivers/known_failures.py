@@ -67,8 +67,11 @@ def _recorded(store: Store, contract: Contract, check: str, now: datetime) -> _L
 
 def _in_all(latest: _Latest) -> Result | None:
     failed = {key: result for key, result in latest.items() if result.outcome == "failed"}
-    if not failed or any(result.failed_rows is None for result in failed.values()):
-        return next(iter(failed.values()), None) or latest.get(None)
+    if not failed:
+        return latest.get(None)
+    if any(result.failed_rows is None for result in failed.values()):
+        keys = {key for own, result in failed.items() for key in ([own] if own else result.partitions)}
+        return replace(next(iter(failed.values())), partitions=tuple(sorted(keys)))
     counts = {key: result.failed_rows or 0 for key, result in failed.items() if key}
     rows, whole = sum(counts.values()), failed.get(None)
     if whole and (whole.fails_outside_partitions is not False or not latest.keys() >= set(whole.partitions)):

@@ -7,7 +7,17 @@ from typing import Literal
 
 import pyarrow as pa
 
-from contracts_pipeline.backends.table_store.spec import FLAG, INTEGER, TEXT, TIME, Filter, Row, TableSpec, column
+from contracts_pipeline.backends.table_store.spec import (
+    FLAG,
+    INTEGER,
+    TEXT,
+    TEXTS,
+    TIME,
+    Filter,
+    Row,
+    TableSpec,
+    column,
+)
 from contracts_pipeline.governance.store import Store
 from contracts_pipeline.validation.period_record import WaivedWindow
 
@@ -17,6 +27,7 @@ WAIVERS = TableSpec(
     name="contract_waivers",
     description="One row per waiver, also after it has ended.",
     key=("waiver_id",),
+    added=("known_partitions",),
     schema=pa.schema(
         [
             column("waiver_id", TEXT, "Unique to the waiver.", required=True),
@@ -33,6 +44,9 @@ WAIVERS = TableSpec(
             column("revoked_by", TEXT, "Who revoked it."),
             column("revoked_at", TIME, "When it was revoked."),
             column("is_announced", FLAG, "Whether its last change is in the audit log and the alerts.", required=True),
+            column(
+                "known_partitions", TEXTS, "For a check that counts no rows, the keys that it covers. Null for any."
+            ),
         ]
     ),
 )
@@ -50,6 +64,7 @@ class Waiver:
     starts_at: datetime
     until: datetime
     max_rows: int | None = None
+    known_partitions: Sequence[str] | None = None  # the cap of a check that counts no rows
     reason: str
     granted_by: str
     granted_at: datetime
@@ -79,7 +94,8 @@ class Waiver:
         return self.status(at) == "active"
 
     def applies_to(self, check: str, partition: str | None) -> bool:
-        return self.check == check and self.partition in (None, partition)
+        is_known = not self.known_partitions or partition in self.known_partitions
+        return self.check == check and self.partition in (None, partition) and is_known
 
     def allows(self, rows: int | None) -> bool:
         """Returns whether that many failing rows are within the cap. An unknown number is not."""

@@ -266,12 +266,21 @@ def test_a_waiver_of_a_day_covers_the_table_only_with_the_other_bad_days(me):
     assert me.monitor(2) == 1
 
 
-def test_a_waiver_of_a_missing_day_says_if_it_covers_later_ones(me):
+def test_a_waiver_of_missing_days_covers_no_later_one_unless_it_is_a_window(me):
     me.shop.write(**DAILY)
     me.table(rows=daily(0, 0, 0).slice(5))
     assert me.add("--partition", DAYS[0], check="partition_rows").err == ""
     assert (me.monitor(1), me.monitor(24)) == (0, 1)
-    assert "also covers the partitions that fail" in me.add(check="partition_rows", hours=25).err
+    waiver = me.waive(check="partition_rows", hours=25, until=99)
+    assert waiver["known_partitions"] == [DAYS[0], str(NOW.date())]
+    assert (me.monitor(26), me.monitor(26, "--partition", str(NOW.date())), me.pages[-1]) == (0, 0, "resolve")
+    assert (me.monitor(48, "--partition", str(NOW.date() + timedelta(days=1))), me.monitor(48)) == (1, 1)
+    assert me.pages[-1] == "trigger"
+    assert (
+        "also covers the partitions that fail"
+        in me.add("--from", at(49), check="partition_rows", hours=49, until=99).err
+    )
+    assert me.monitor(72) == 0
 
 
 def test_a_day_that_is_not_judged_again_alerts_when_its_waiver_runs_out(me):
