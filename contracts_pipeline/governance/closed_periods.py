@@ -1,8 +1,11 @@
 """The monitor's record of the closed periods, against which the check `backfill` holds a table."""
 
 import json
-from collections.abc import Collection, Sequence
+import threading
+from collections.abc import Collection, Iterable, Sequence
+from contextlib import suppress
 from functools import lru_cache, partial
+from itertools import islice
 
 import pyarrow as pa
 
@@ -36,14 +39,39 @@ CLOSED_PERIODS = TableSpec(
         ]
     ),
 )
+_READ_TOGETHER = 50  # contracts; a record has a row for each period, so all of a fleet's would fill the memory
 
 
-def read_record(store: Store, contract: Contract) -> Record:
-    """Returns the contract's record. One that cannot be read has a `fault`, and is never taken for empty."""
+class ReadAhead:
+    """Reads the records of a run's contracts in groups, as the run reaches them. It is thread-safe."""
+
+    def __init__(self, store: Store, contracts: Iterable[Contract]) -> None:
+        self._store, self._lock = store, threading.Lock()
+        self._unread = dict.fromkeys(each.name for each in contracts if each.sla.backfill_window is not None)
+        self._rows: dict[str, list[Row]] = {}
+
+    def take(self, name: str) -> list[Row] | None:
+        """Returns a contract's rows once, since its check may change them. After that, or a fault, it returns None."""
+        with self._lock, suppress(Exception):  # each contract then tries for itself, and reports the fault
+            if name in self._unread:
+                found: dict[str, list[Row]] = {each: [] for each in (name, *islice(self._unread, _READ_TOGETHER))}
+                self._unread = {each: None for each in self._unread if each not in found}
+                for row in self._store.rows(CLOSED_PERIODS, where=[("contract_id", "in", set(found))]):
+                    found[row["contract_id"]].append(row)
+                self._rows |= found
+        return self._rows.pop(name, None)
+
+
+def read_record(store: Store, contract: Contract, rows: Sequence[Row] | None = None) -> Record:
+    """Returns the contract's record. One that cannot be read has a `fault`, and is never taken for empty.
+
+    `rows` are those under the contract's name, if they have been read.
+    """
     owner = {"contract_id": contract.name, "is_draft": contract.status == "draft"}
     save = Callback(partial(_save, store, owner))
     try:
-        return Record(list(map(_period_of, store.rows(CLOSED_PERIODS, where=_filters(owner)))), save)
+        rows = store.rows(CLOSED_PERIODS, where=_filters(owner)) if rows is None else rows
+        return Record([_period_of(row) for row in rows if row["is_draft"] == owner["is_draft"]], save)
     except BaseException as error:
         return Record((), save, cause_of(error))
 

@@ -21,7 +21,7 @@ from contracts_pipeline.governance.alerts.causes import Diagnoser
 from contracts_pipeline.governance.alerts.senders import log
 from contracts_pipeline.governance.alerts.state import Diagnosis
 from contracts_pipeline.governance.batching import Batches
-from contracts_pipeline.governance.closed_periods import read_record
+from contracts_pipeline.governance.closed_periods import ReadAhead, read_record
 from contracts_pipeline.governance.lineage import sending as lineage
 from contracts_pipeline.governance.registry.loosening import loosened, loosened_from, registered_rows
 from contracts_pipeline.governance.state_store import Cache, state_store_for
@@ -63,6 +63,7 @@ class Run:
     renamed: dict[str, str] = field(default_factory=dict)  # contract -> its id, where another run had taken this one's
     _waivers: list[Waiver] | Exception | None = field(default=None, init=False)  # None until they are read
     _registered: dict[str, list[Row]] = field(default_factory=dict, init=False)  # read ahead, by contract
+    _records: ReadAhead | None = field(default=None, init=False)
 
     def check_and_publish(
         self,
@@ -82,6 +83,7 @@ class Run:
         contracts = [contract for contract, _ in jobs]
         with suppress(Exception):  # each contract then tries for itself, and reports the fault
             self._registered = registered_rows(self.store, {contract.name for contract in contracts})
+        self._records = ReadAhead(self.store, contracts)
         found: dict[int, Checked] = {}
         known_failures = cache(partial(incidents.open_checks, self.store))
 
@@ -125,7 +127,7 @@ class Run:
                     self._diagnoser.give_up()  # a scheduler that has sent SIGTERM soon sends SIGKILL
                     raise
         finally:
-            self._registered = {}
+            self._registered, self._records = {}, None
 
     def check(self, contract: Contract, options: Options, data: object = None) -> tuple[Contract, Report]:
         """Does `check_reports` for the whole table, or for the one partition that the options name."""
@@ -153,7 +155,8 @@ class Run:
         is_own_data = data is None or not contract.source
         of_record = [check.id for check in selected_checks(contract, options) if check.needs_record]
         if is_own_data and of_record:
-            record = replace(read_record(self.store, contract), has_all_rows=data is None or not options.partitions)
+            record = read_record(self.store, contract, self._records.take(contract.name) if self._records else None)
+            record = replace(record, has_all_rows=data is None or not options.partitions)
             windows = [w.window for w in self._waivers_of(contract) or () if w.check in of_record]
             options = replace(options, closed_periods=replace(record, waived=windows))
         return contract, checked_reports(contract, options, data)

@@ -296,6 +296,21 @@ def test_a_draft_cannot_open_the_periods_of_the_contract_in_force(monitor):
     assert monitor() == [2]
 
 
+def test_a_run_reads_the_records_of_its_contracts_together(monitor, store, monkeypatch):
+    def changed_periods(run_id, *contracts):
+        found, jobs = {}, [(each, Options(now=NOW, only=["backfill"])) for each in contracts]
+        Run(store, run_id, "consumer").check_and_publish(jobs, found.__setitem__)  # which searches for no causes
+        return [len(found[place].reports[0].results[0].partitions) for place in range(len(jobs))]
+
+    a, b, new = contract(body(), "a"), contract(body(sla="backfill_window: 9d"), "b"), contract(body(), "new")
+    changed_periods("first", a, b)
+    monitor.delta.delete("id in (200, 1200)")
+    reads, read = [], store.rows
+    monkeypatch.setattr(store, "rows", lambda spec, *more, **named: reads.append(spec) or read(spec, *more, **named))
+    assert (changed_periods("second", a, b, new), reads.count(CLOSED_PERIODS)) == ([2, 1, 0], 1)
+    assert changed_periods("third", contract(f"status: draft\n{body()}", "a")) == [0]
+
+
 def test_a_record_that_cannot_be_read_or_written_is_an_error(monitor, store, here):
     record = here / store.location(CLOSED_PERIODS)
     record.parent.mkdir(parents=True)
