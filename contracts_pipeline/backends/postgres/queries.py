@@ -1,7 +1,6 @@
 """Runs measures in the database."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
 
 from sqlglot import exp
 
@@ -74,13 +73,6 @@ class InDatabase(SqlEngine):
         keys = self._source.keys(key)
         different = exp.Count(this=exp.Distinct(expressions=keys.columns()))
         return int(self._run(select([exp.Sub(this=count_rows(), expression=different)], keys.rows))[0][0])
-
-    def _numbers(self, measures: Sequence[m.Measure], rows: Rows, by: m.GroupKey | None) -> Numbers:
-        def whole(measure: m.Measure, cell: Any) -> Any:
-            """The sum of bigints is a numeric."""
-            return int(cell) if cell is not None and isinstance(measure, m.Digest | m.Duplicates) else cell
-
-        return super()._numbers(measures, [(*map(whole, measures, row), *row[len(measures) :]) for row in rows], by)
 
     def _shown_as(self, table: Table, contract: str) -> exp.Expr | None:
         return name_of(table.relation) if isinstance(table, PostgresTable) else None

@@ -88,8 +88,9 @@ class SparkEngine(SqlEngine):
         return relation_of(table, columns)
 
     def _shown_as(self, table: Table, contract: str) -> exp.Expr | None:
-        is_named = isinstance(table, RemoteTable) and not isinstance(table, SparkFrame)
-        return exp.Table(this=exp.Var(this=table.shown_as)) if isinstance(table, RemoteTable) and is_named else None
+        if isinstance(table, RemoteTable) and not isinstance(table, SparkFrame):
+            return exp.Table(this=exp.Var(this=table.shown_as))
+        return None
 
     def _run(self, query: exp.Select, *, runs_a_rule: bool = False, keys: str | None = None) -> Rows:
         """`keys` is a batch of `LocalKeys`."""

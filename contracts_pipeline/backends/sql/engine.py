@@ -256,10 +256,10 @@ class SqlEngine(ABC):
     def _numbers(self, measures: Sequence[m.Measure], rows: Rows, by: m.GroupKey | None) -> Numbers:
         """Reads a result that has a column for each measure."""
         if by is None:
-            return dict(zip(measures, rows[0], strict=False))
+            return {measure: _number(measure, cell) for measure, cell in zip(measures, rows[0], strict=False)}
         groups = [group_of(by, self._context.layout, iter(row[-len(group_columns(by)) :])) for row in rows]
         return {
-            measure: merged(measure, zip(groups, (row[place] for row in rows), strict=True))
+            measure: merged(measure, zip(groups, (_number(measure, row[place]) for row in rows), strict=True))
             for place, measure in enumerate(measures)
         }
 
@@ -344,6 +344,11 @@ def _split(measures: Sequence[m.Aggregate], failure: Exception) -> list[Sequence
     parts: list[Sequence[m.Aggregate]] = [part for part in (plain, patterns, *rule_parts) if part]
     half = len(measures) // 2
     return parts if len(parts) > 1 else [measures[:half], measures[half:]]
+
+
+def _number(measure: m.Measure, cell: Any) -> Any:
+    """Returns a sum of integers as an integer, where the engine gives it as a decimal."""
+    return int(cell) if cell is not None and isinstance(measure, m.Digest | m.Duplicates) else cell
 
 
 def _one_number(rows: Rows) -> Any:

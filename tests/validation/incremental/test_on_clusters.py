@@ -29,6 +29,7 @@ from contracts_pipeline.backends.spark.spark_cluster import SparkCluster
 from contracts_pipeline.backends.table import Commit
 from contracts_pipeline.contract.settings import Settings
 from contracts_pipeline.validation.options import Options
+from contracts_pipeline.validation.period_record import Record
 from contracts_pipeline.validation.runner import try_checks
 
 NAME = "main.shop.child"
@@ -348,6 +349,26 @@ def test_no_statement_names_a_sensitive_value(workspace, check):
     )
     assert report.read.files == 1
     assert not re.search("private|BETWEEN", " ".join(queries))
+
+
+@pytest.mark.parametrize("fewest_bytes", [1, 1 << 20])
+def test_closed_periods_are_compared_by_their_cached_digests(workspace, monkeypatch, fewest_bytes):
+    monkeypatch.setattr(parts, "FEWEST_BYTES", fewest_bytes)
+    body = (
+        BODY.replace("freshness: 1d", "backfill_window: 1d") + "partitions: {column: at, per: day, start: 2026-06-01}"
+    )
+    options = Options(now=NOW, settings=Settings(engine="databricks"), only=["backfill"], state_store=DictStateStore())
+    periods = []
+
+    def changed():
+        record = Record(list(periods), lambda changes: periods.extend(new for _, new in changes))
+        (result,) = try_checks(contract(body), replace(options, closed_periods=record)).results
+        return result.partitions or result.outcome
+
+    workspace.write(NAME, rows(1, 2, days_ago=5))
+    assert changed() == changed() == "passed"
+    workspace.write(NAME, rows(3, days_ago=5))
+    assert changed() == (ago(days=5).date().isoformat(),)
 
 
 def test_the_monitor_keeps_the_counts_in_the_catalog(workspace, cli, here):
