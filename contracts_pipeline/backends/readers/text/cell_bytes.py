@@ -8,27 +8,21 @@ from numpy.typing import NDArray
 _Bytes = NDArray[np.uint8]
 
 
-def may_hold(cells: pa.Array, character: str) -> bool:
-    """Returns False only if no cell has the character."""
-    data, bounds = _stored(cells)
-    return character.encode()[:1] in data[bounds[0] : bounds[-1]].tobytes()
+def may_be_marked(cells: pa.Array) -> bool:
+    """Returns False only if all is ASCII, so that no cell has the prefix `NATIVE` or `INVALID`."""
+    return _least_byte(cells) < 0
 
 
 def bytes_at(cells: pa.Array, place: int) -> _Bytes:
-    """Returns each cell's byte at this place, which counts from the end if it is negative, or 0 where it has none.
-
-    What it gives for a null means nothing.
-    """
+    """Returns each cell's byte at this place, or 0 where it has none. What it gives for a null means nothing."""
     data, bounds = _stored(cells)
-    starts, ends = bounds[:-1], bounds[1:]
-    places = (ends if place < 0 else starts) + place
-    return data.take(places, mode="clip") * (starts <= places if place < 0 else places < ends)
+    places = bounds[:-1] + place
+    return data.take(places, mode="clip") * (places < bounds[1:])
 
 
 def may_be_padded(cells: pa.Array) -> bool:
-    """Returns False only if no cell starts or ends with white space."""
-    ends = np.concatenate([bytes_at(cells, 0), bytes_at(cells, -1)])
-    return bool(np.any((ends > 0) & (ends <= ord(" ")) | (ends > 0x7F)))
+    """Returns False only if no cell has white space."""
+    return _least_byte(cells) <= ord(" ")
 
 
 def may_be_blank(cells: pa.Array) -> bool:
@@ -47,6 +41,12 @@ def empty_as_null(cells: pa.Array) -> pa.Array:
         return pc.if_else(pc.not_equal(cells, ""), cells, None)
     valid = pa.py_buffer(np.packbits(filled, bitorder="little"))
     return pa.Array.from_buffers(pa.string(), len(cells), [valid, pa.py_buffer(bounds), cells.buffers()[2]])
+
+
+def _least_byte(cells: pa.Array) -> int:
+    """The bytes are taken as signed, so those beyond ASCII are negative."""
+    data, bounds = _stored(cells)
+    return int(data[bounds[0] : bounds[-1]].view(np.int8).min(initial=0x7F))
 
 
 def _stored(cells: pa.Array) -> tuple[_Bytes, NDArray[np.int32]]:

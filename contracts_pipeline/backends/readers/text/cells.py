@@ -7,7 +7,7 @@ from typing import Any, Protocol
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from contracts_pipeline.backends.readers.text.cell_bytes import may_hold
+from contracts_pipeline.backends.readers.text.cell_bytes import may_be_marked
 
 # Unicode keeps these two for a program's own use, so no text holds them.
 NATIVE = "\ufdd0"
@@ -63,7 +63,7 @@ def null_unless(mask: pa.Array, values: pa.Array) -> pa.Array:
 
 
 def strip_native(cells: pa.Array) -> pa.Array:
-    return pc.utf8_ltrim(cells, NATIVE) if may_hold(cells, NATIVE) else cells
+    return pc.utf8_ltrim(cells, NATIVE) if may_be_marked(cells) else cells
 
 
 def map_distinct(values: pa.Array, convert: Callable[[Any], object], result: pa.DataType) -> pa.Array:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from contracts_pipeline.backends.readers.text.cell_bytes import empty_as_null, may_be_padded, may_hold
+from contracts_pipeline.backends.readers.text.cell_bytes import empty_as_null, may_be_marked, may_be_padded
 from contracts_pipeline.backends.readers.text.cells import INVALID, NATIVE, count_true, null_unless, strip_native
 from contracts_pipeline.backends.readers.text.density import Density
 from contracts_pipeline.contract.read_options import ReadOptions
@@ -96,7 +96,7 @@ class TextParser(Parser):
 
     def observe(self, cells: pa.Array) -> None:
         self._observed = True
-        self._saw_invalid |= may_hold(cells, INVALID) and bool(count_true(pc.starts_with(cells, INVALID)))
+        self._saw_invalid |= may_be_marked(cells) and bool(count_true(pc.starts_with(cells, INVALID)))
 
     def clean(self, cells: pa.Array) -> pa.Array:
         return self._without_markers(cells if self.dialect.delimiter else strip_native(cells))

@@ -13,24 +13,24 @@ TEXTS = st.lists(st.none() | st.text(f"ab1 \t\x1c\x1a\0é\u00a0\u3000{INVALID}",
 
 
 @settings(max_examples=200, deadline=None, derandomize=True)
-@given(texts=TEXTS, start=st.integers(0, 9), length=st.integers(0, 12), place=st.integers(-3, 3))
+@given(texts=TEXTS, start=st.integers(0, 9), length=st.integers(0, 12), place=st.integers(0, 3))
 def test_any_slice_of_any_cells(texts, start, length, place):
     cells = pa.array(texts, pa.string()).slice(min(start, len(texts)), length)
     values = cells.to_pylist()
     present = [text for text in values if text is not None]
 
-    assert cell_bytes.may_hold(cells, INVALID) == (INVALID in "".join(present))
+    assert cell_bytes.may_be_marked(cells) != "".join(present).isascii()
     assert cell_bytes.may_be_padded(cells) or pc.utf8_trim_whitespace(cells).equals(cells)
     assert cell_bytes.may_be_blank(cells) or all(text.strip().strip("\x1a") for text in present)
     found = cell_bytes.bytes_at(cells.drop_null(), place).tolist()
-    assert found == [data[place] if -len(data) <= place < len(data) else 0 for data in map(str.encode, present)]
+    assert found == [data[place] if place < len(data) else 0 for data in map(str.encode, present)]
     nulled = cell_bytes.empty_as_null(cells)
     nulled.validate(full=True)
     assert nulled.to_pylist() == [text or None for text in values]
 
 
 def test_plain_cells_need_no_second_look():
-    cells = pa.array(["12", "a b"])
+    cells = pa.array(["12", "a-b"])
     assert not cell_bytes.may_be_padded(cells)
     assert not cell_bytes.may_be_blank(cells)
 
