@@ -2,6 +2,7 @@
 
 import io
 import tempfile
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import IO, Literal
 
@@ -33,7 +34,8 @@ class Downloads:
         return _Copy(file.name, self._copies, start, file.size)
 
     def close(self) -> None:
-        self._copies.close()
+        with suppress(OSError):  # on a full disk, what is buffered cannot be flushed
+            self._copies.close()
 
 
 @dataclass(frozen=True)

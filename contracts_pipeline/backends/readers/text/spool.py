@@ -3,6 +3,7 @@
 import tempfile
 import threading
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
@@ -35,7 +36,7 @@ class Spool:
             return self._file.read(size)
 
     def close(self) -> None:
-        with self._lock:
+        with self._lock, suppress(OSError):  # on a full disk, what is buffered cannot be flushed
             self._file.close()
 
 

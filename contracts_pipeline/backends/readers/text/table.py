@@ -1,5 +1,6 @@
 """Presents text files as one table."""
 
+import errno
 import gzip
 import lzma
 import os
@@ -267,6 +268,8 @@ def _naming_file(file: str) -> Iterator[None]:
     except (gzip.BadGzipFile, zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError):
         raise UnreadableFile(f"{file}: it is damaged or cut short, or is no gzip or zip file") from None
     except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+            raise UnreadableFile(f"{file}: TMPDIR is full; set it to a folder with more room") from None
         raise UnreadableFile(f"{file}: cannot be read: {error.strerror or 'it is damaged'}") from None
     except RecursionError:
         raise UnreadableFile(f"{file}: a value is nested too deeply") from None

@@ -4,8 +4,10 @@ import gzip
 import io
 import json
 import random
+import tempfile
 import tracemalloc
 import zipfile
+from pathlib import Path
 
 import openpyxl
 import pytest
@@ -211,3 +213,10 @@ def test_the_limit_on_columns_is_on_all_files_together(refusal):
 
 def test_a_row_past_the_end_of_a_sheet_is_refused(refusal):
     assert "1,048,576 rows" in refusal(with_rows('<row r="2000000000"><c><v>1</v></c></row>'), PAIR, "data.xlsx")
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="only Linux has this device")
+@pytest.mark.parametrize("rows", [1, 10_000])
+def test_a_full_temporary_folder_is_named_as_the_cause(refusal, monkeypatch, rows):
+    monkeypatch.setattr(tempfile, "SpooledTemporaryFile", lambda *_, **__: Path("/dev/full").open("r+b"))  # noqa: SIM115
+    assert "TMPDIR is full" in refusal("a,b\n" + "1,SECRET\n" * rows, {"a": "int"})
