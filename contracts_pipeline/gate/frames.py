@@ -75,8 +75,7 @@ def split(
         `_violations`, with the ids of the checks that each row breaks.
 
     Raises:
-        ContractViolation: The batch fails as a whole, as with a missing column, or the good rows fail a `high` check
-            such as `completeness`, or a check could not be measured.
+        ContractViolation: The batch fails as a whole, as with a missing column, or a check could not be measured.
         SourceError: The frame cannot be read.
         ContractError: The frame already has a column named `_violations`.
 
@@ -94,5 +93,5 @@ def split(
 
         return RemoteBatch(frame, contract, options).split()
     batch = batch_of(frame, contract)
-    parts = split_batch(contract, options, batch.source)
+    parts = split_batch(contract, options, batch.source, percent_checks_block=False)
     return batch.back(parts.good), batch.back(~parts.good, parts.violations)

@@ -104,7 +104,6 @@ def _try_release(
         readable &= ~is_closed
         batch = FrameSource(filtered(converted, readable), contract)
         batch.label = quarantine.address.label
-        # The quarantine's rows are no fair sample of their batches, so a percent of them says nothing.
         parts = split_batch(contract, options, batch, table.rows(), percent_checks_block=False)
         report, good[readable] = with_result(parts.report, backfill), parts.good
         warn(report, {result.id for result in parts.report.results})

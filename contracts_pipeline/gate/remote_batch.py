@@ -58,7 +58,7 @@ class RemoteBatch:
                 return (good, bad), lambda: stack.enter_context(closing(self._open(good)))
 
             contract, options = self._contract, self._options
-            _, parts = check_and_split(split_rows, contract, options, table, None)
+            _, parts = check_and_split(split_rows, contract, options, table, None, percent_checks_block=False)
             return parts
 
     def _open(self, frame: Any) -> Table:

@@ -28,7 +28,7 @@ def check_and_split(
     batch: Table,
     stored: Table | None,
     *,
-    percent_checks_block: bool = True,
+    percent_checks_block: bool,
 ) -> tuple[Report, Parts]:
     """Runs the checks, splits the batch with `split`, and returns the report and the parts.
 

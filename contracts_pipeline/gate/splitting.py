@@ -31,12 +31,7 @@ class SplitBatch:
 
 
 def split_batch(
-    contract: Contract,
-    options: Options,
-    batch: FrameSource,
-    stored: Table | None = None,
-    *,
-    percent_checks_block: bool = True,
+    contract: Contract, options: Options, batch: FrameSource, stored: Table | None = None, *, percent_checks_block: bool
 ) -> SplitBatch:
     """Checks and splits a batch. Raises ContractViolation if it fails as a whole, or a check cannot run."""
 

@@ -108,7 +108,7 @@ class Proposal:
             if self.is_enforced and not report.passed:
                 raise ContractViolation(self._judge(self.options, table) if self.judged else report)
             return report, None
-        parts = split_batch(self.contract, options, self.batch, self._kept(table))
+        parts = split_batch(self.contract, options, self.batch, self._kept(table), percent_checks_block=True)
         if parts.good.all():
             return parts.report, None
         if self.mode == "overwrite" and not parts.good.any():

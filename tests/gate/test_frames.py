@@ -171,19 +171,11 @@ def test_tolerance_lets_a_batch_through_but_split_moves_the_row():
     assert parted(body, {"a": [1, -1]}) == ([0], {1: ["range:a"]})
 
 
-def test_a_percent_that_the_good_rows_miss_blocks_unless_it_is_lesser(caplog):
-    body = "schema: [{name: a, type: bigint, completeness: 90}]\nextra_columns: allow\n"
-    for call in (cp.split, cp.enforce):
-        assert refusal(call, contract(body), pa.table({"a": [1, None]})) == {"completeness:a": 1}
-    assert parted(body + "checks: {completeness: {severity: medium}}", {"a": [1, None]}) == ([0, 1], {})
+def test_a_percent_promise_moves_no_row_and_is_logged(caplog):
+    body = "schema: [{name: a, type: bigint, completeness: 90}]\nextra_columns: allow"
+    assert parted(body, {"a": [1, None]}) == ([0, 1], {})
     assert "completeness:a: 50% of rows" in caplog.text
-
-
-def test_accuracy_blocks_a_split_only_for_the_rows_that_stay():
-    body = "schema: [{name: a, type: bigint, min: 0}]\nsla: {accuracy: 90}\n"
-    assert parted(body, {"a": [1, -1]}) == ([0], {1: ["range:a"]})
-    lesser = contract(body + "checks: {range: {severity: medium}}")
-    assert "accuracy" in refusal(cp.split, lesser, pa.table({"a": [1, -1]}))
+    assert refusal(cp.enforce, contract(body), pa.table({"a": [1, None]})) == {"completeness:a": 1}
 
 
 def test_a_lesser_check_moves_no_row_but_is_named_on_rows_that_move():

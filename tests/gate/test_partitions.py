@@ -297,11 +297,11 @@ def test_a_tolerance_holds_in_each_partition_of_a_batch_and_split_removes_every_
     assert (good["id"].to_pylist(), bad["id"].to_pylist()) == (list(range(1, 21)), [-1, 20, -2])
 
 
-def test_a_percent_holds_in_each_partition_of_the_good_rows(lake):
+def test_a_percent_holds_in_each_partition_of_the_good_rows(lake, caplog):
     orders = daily(cents=", completeness: 80")
     rows = pa.concat_tables([day(1, *range(1, 20)), day(2, 20, cents=None), day(2, *range(-9, 0))])
     assert "completeness:cents" in blocked_by(cp.write, orders, rows, quarantine=True)
-    assert "completeness:cents" in blocked_by(cp.split, orders, rows)
+    assert (len(cp.split(orders, rows)[0]), "in the partition 2026-03-02" in caplog.text) == (20, True)
 
 
 @pytest.mark.parametrize("stored", [False, True])

@@ -43,7 +43,7 @@ ROWS = st.fixed_dictionaries(
 
 @cache
 def sample(lesser):
-    overrides = ", ".join(f"'{check}': {{severity: medium}}" for check in (*lesser, "completeness:shop"))
+    overrides = ", ".join(f"'{check}': {{severity: medium}}" for check in lesser)
     return contract(f"{BODY}checks: {{{overrides}}}")
 
 
