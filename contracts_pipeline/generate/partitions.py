@@ -135,14 +135,15 @@ def _guess(name: str, spread: _Spread, loads: Sequence[datetime], now: datetime,
     if has_stopped or not run or (first and (len(run) < _FEWEST[per] or min(run) < 5)):
         return lenient
     reason = f"every {per} has rows{' since its last gap' if first else ''}"
-    strict = Guess(section(first, timing.about_half(min(run))), reason, (CHECK,), lenient)
-    if len(spread.sizes) > current:
-        return strict
-    # The open period has no rows, so each comes after its end, and would be missed until then.
-    strict = replace(strict, reason=f"{reason}; each is due at its end, unless sla.delivery sets a later deadline")
-    if schedule := _deadline(partitioning, loads):
+    fewest = timing.about_half(min(run))
+    strict = Guess(section(first, fewest), reason, (CHECK,), lenient)
+    so_far = sum(spread.sizes[current : current + 1])
+    if len(spread.sizes) <= current:  # each period comes after its end, and would be missed until then
+        strict = replace(strict, reason=f"{reason}; each is due at its end, unless sla.delivery sets a later deadline")
+    # With one load a period, the rows that the open period lacks come only after its end.
+    if so_far < fewest and (schedule := _deadline(partitioning, loads)):
         keys = {**strict.keys, ("sla", "delivery"): {"schedule": schedule}}
-        return Guess(keys, f"{reason}, and is loaded once after its end", (CHECK, "delivery"), strict)
+        return Guess(keys, f"{reason}, and is completed by one load after its end", (CHECK, "delivery"), strict)
     return strict
 
 

@@ -161,11 +161,14 @@ def test_a_long_history_gets_learnt_volume_though_it_was_loaded_at_once(store, d
     assert "volume: auto" in drafted().text
 
 
-def test_daily_loads_get_learnt_volume_that_waits_for_the_next_one(store, drafted):
-    load_daily(store, 24)
+@pytest.mark.parametrize("hour", [3, 15])  # at 3, most of a day's rows come after its end
+def test_daily_loads_get_learnt_volume_that_waits_for_the_next_one(store, drafted, hour):
+    now = datetime.now(UTC)
+    ended = (now - now.replace(hour=hour, minute=30)) % timedelta(days=1)
+    load_daily(store, 24, ended=ended)
     draft = drafted()
     assert "volume: auto" in draft.text
-    assert findings(cp.validate(draft.contract, now=datetime.now(UTC) + timedelta(hours=21.9))) == {}
+    assert findings(cp.validate(draft.contract, now=now - ended + timedelta(hours=23.99))) == {}
 
 
 @pytest.mark.parametrize(("days", "factor", "is_proposed"), [(30, 1, True), (30, 100, False), (5, 1, False)])
