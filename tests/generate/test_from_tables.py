@@ -161,7 +161,7 @@ def test_a_long_history_gets_learnt_volume_though_it_was_loaded_at_once(store, d
     assert "volume: auto" in drafted().text
 
 
-@pytest.mark.parametrize("hour", [3, 15])  # at 3, most of a day's rows come after its end
+@pytest.mark.parametrize("hour", [0, 15])  # at 0, most of a day's rows come after its end
 def test_daily_loads_get_learnt_volume_that_waits_for_the_next_one(store, drafted, hour):
     now = datetime.now(UTC)
     ended = (now - now.replace(hour=hour, minute=30)) % timedelta(days=1)
