@@ -2,7 +2,7 @@
 
 cases:
   faults     all tools find the same planted faults; it always runs first
-  full       `contracts validate` beside the other tools, and beside decoding alone
+  full       `contracts validate` beside the other tools, decoding alone, and a small table, which shows the start-up
   append     `contracts monitor` after a 1% append, beside Soda Core
   running    the same append in a running process, beside our own full check
   unchanged  what the monitor reads of an unchanged table

@@ -18,7 +18,7 @@ from benchmarks.speed.figures import Figures
 from benchmarks.speed.processes import Cost, environment, in_turn, run, typical, warm
 from benchmarks.speed.shapes import PAYMENTS, Shape, planted
 from benchmarks.speed.tools import CONTRACTS, OURS, PROGRAMS, RIVALS, SODA, Tool, on_clean
-from benchmarks.speed.work import Project, Work, write_rows
+from benchmarks.speed.work import ROWS_WITH_FAULTS, Project, Work, write_rows
 
 HEAVY_IMPORTS = {"dagster", "pandas", "pyspark"}
 WARM_UP_APPENDS = 2  # the second is the one that hashes the old keys
@@ -60,7 +60,10 @@ def full(bench: Bench) -> None:
     for shape in bench.shapes:
         case, project = f"Full check, {shape.name}", bench.warmed(bench.work.clean(shape, bench.rows))
         contenders = {name: partial(on_clean, tool, bench.work, project) for name, tool in bench.tools.items()}
-        bench.timed(case, contenders | {"decoding alone": partial(tools.decode_floor, project)})
+        contenders["decoding alone"] = partial(tools.decode_floor, project)
+        small = bench.work.clean(shape, ROWS_WITH_FAULTS)
+        contenders[f"{OURS}, on {ROWS_WITH_FAULTS:,} rows"] = partial(on_clean, tools.ours, bench.work, small)
+        bench.timed(case, contenders)
 
 
 def append(bench: Bench) -> None:
