@@ -49,8 +49,6 @@ class Parser:
 
     def clean(self, cells: pa.Array) -> pa.Array:
         """Returns the cells without padding, and null where they are missing."""
-        if self.dialect.delimiter and may_be_marked(cells):  # CSV has no typed cells, so the prefix is the file's own
-            cells = pc.replace_substring(cells, NATIVE, INVALID)
         return self._without_markers(pc.utf8_trim_whitespace(cells) if may_be_padded(cells) else cells)
 
     def _without_markers(self, cells: pa.Array) -> pa.Array:
